@@ -1,0 +1,43 @@
+"""Graph neural networks as scikit-learn estimators, tuned by KerasTuner."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gnnauto.estimators import ChebNetClassifier, GATClassifier
+    from gnnauto.features import MapFeatures
+    from gnnauto.graph import Graph, Nodes
+    from gnnauto.search import TunerSearchCV
+
+__version__ = "0.1.0"
+__all__ = [
+    "ChebNetClassifier",
+    "GATClassifier",
+    "Graph",
+    "MapFeatures",
+    "Nodes",
+    "TunerSearchCV",
+]
+
+# Names load on first use, so that importing the package costs nothing.
+_HOMES = {
+    "ChebNetClassifier": "estimators",
+    "GATClassifier": "estimators",
+    "Graph": "graph",
+    "MapFeatures": "features",
+    "Nodes": "graph",
+    "TunerSearchCV": "search",
+}
+_SUBPACKAGES = ("datasets", "layers", "ops")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"gnnauto.{_HOMES[name]}"), name)
+    if name in _SUBPACKAGES:
+        return import_module(f"gnnauto.{name}")
+    raise AttributeError(f"module 'gnnauto' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBPACKAGES])
