@@ -1,0 +1,62 @@
+"""Freezing and hashing the arrays that a graph holds."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import xxhash
+
+T = TypeVar("T")
+
+MAX_INDEX = np.iinfo(np.int32).max
+
+
+def freeze(value: T) -> T:
+    """Make an array or a CSR matrix read-only, in place. Anything else passes through."""
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif isinstance(value, sp.csr_array):
+        for part in (value.data, value.indices, value.indptr):
+            freeze(part)
+    return value
+
+
+def compact_csr(matrix: Any) -> sp.csr_array:
+    """Put a sparse matrix that nobody else holds in canonical float32, int32 form."""
+    matrix = sp.csr_array(matrix)
+    if max(matrix.nnz, *matrix.shape) > MAX_INDEX:
+        raise ValueError(
+            f"A sparse matrix of shape {matrix.shape} with {matrix.nnz:,} entries is too large: "
+            f"the limit is {MAX_INDEX:,} rows, columns or entries."
+        )
+    matrix.sum_duplicates()
+    matrix.data = matrix.data.astype(np.float32, copy=False)
+    matrix.eliminate_zeros()
+    matrix.indices = matrix.indices.astype(np.int32, copy=False)
+    matrix.indptr = matrix.indptr.astype(np.int32, copy=False)
+    return matrix
+
+
+def content_key(*parts: Any) -> str:
+    """Hash arrays, CSR matrices, DataFrames and plain values, alike in every process."""
+    digest = xxhash.xxh3_128()
+    for part in parts:
+        if isinstance(part, sp.csr_array):
+            part = content_key(part.shape, part.indptr, part.indices, part.data)
+        elif isinstance(part, pd.DataFrame):
+            part = [_column_key(column) for _, column in part.items()]
+        elif isinstance(part, np.ndarray) and part.dtype == object:
+            part = part.tolist()
+        elif isinstance(part, np.ndarray):
+            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+            part = (part.dtype.str, part.shape)
+        digest.update(repr(part).encode(errors="backslashreplace") + b"\0")
+    return digest.hexdigest()
+
+
+def _column_key(column: pd.Series) -> str:
+    # Object cells may be unhashable, such as lists.
+    cells = column.map(repr) if column.dtype == object else column
+    hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+    return content_key(column.name, str(column.dtype), hashes)

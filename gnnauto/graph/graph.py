@@ -1,0 +1,309 @@
+"""The graph that estimators learn from."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from gnnauto.graph.arrays import content_key, freeze
+from gnnauto.graph.convert import networkx_arguments, pyg_arguments
+from gnnauto.graph.ids import IdIndex, distinct_ids, id_series
+from gnnauto.graph.node_features import Features, own_features
+from gnnauto.graph.nodes import Nodes
+from gnnauto.graph.structure import (
+    Structure,
+    adjacency_edges,
+    check_weights,
+    edge_ends,
+    incoming_matrix,
+)
+
+
+class Graph:
+    """Nodes with features, and the edges along which they pass messages.
+
+    A graph is immutable, keeps its own copy of what it is given, and holds no labels.
+
+    Parameters
+    ----------
+    features : array, sparse matrix or DataFrame of shape (n_nodes, n_features), optional
+        A row for each node. Arrays must be finite, and are stored as float32. A DataFrame may
+        mix numbers, categories, dates, text and missing values.
+    edges : array-like of shape (n_edges, 2), optional
+        Pairs of ids, source first. Self-loops are ignored, and repeats count once.
+    adjacency : sparse matrix or array of shape (n_nodes, n_nodes), optional
+        In place of `edges`: ``adjacency[i, j]`` is the weight of the edge from row i to row j.
+        If its non-zero values are all alike, the graph is unweighted.
+    weights : array-like of shape (n_edges,), optional
+        The strength of each of `edges`. Repeated edges add up, 0 is no edge, and only the
+        ratios matter.
+    ids : array-like of shape (n_nodes,), optional
+        Distinct labels for the rows. By default a DataFrame's index, else 0 to n_nodes - 1.
+        Given `edges` alone, the nodes are the ids that occur there, sorted.
+    directed : bool, default=False
+        If True, messages flow from source to target only. Otherwise each edge goes both ways.
+
+    Examples
+    --------
+    >>> graph = Graph([[1.0], [2.0], [4.0]], edges=[("a", "b"), ("b", "c")], ids=["a", "b", "c"])
+    >>> graph
+    Graph(3 nodes, 2 undirected edges, 1 feature)
+    >>> graph.nodes(["c", "a"]).shape
+    (2, 1)
+    """
+
+    def __init__(
+        self,
+        features: Any = None,
+        *,
+        edges: Any = None,
+        adjacency: Any = None,
+        weights: Any = None,
+        ids: Any = None,
+        directed: bool = False,
+    ) -> None:
+        if (edges is None) == (adjacency is None):
+            raise ValueError(
+                "Give exactly one of edges= and adjacency=. For a graph with no edges, "
+                "pass edges=[]."
+            )
+        if not isinstance(directed, bool | np.bool_):
+            raise TypeError(f"directed must be True or False, not {directed!r}.")
+        features = own_features(features)
+        if ids is None and features is not None:
+            ids = features.index if isinstance(features, pd.DataFrame) else range(features.shape[0])
+
+        if adjacency is None:
+            ends = edge_ends(edges)
+            index = IdIndex(distinct_ids(ends) if ids is None else ids)
+            cure = "Edges are pairs of ids: add the missing nodes, or drop those edges."
+            sources, targets = index.require(ends, "edges", cure)
+            weights = None if weights is None else check_weights(weights, len(sources))
+        else:
+            if weights is not None:
+                raise ValueError("weights= goes with edges=. Put the weights in adjacency itself.")
+            sources, targets, weights, n_rows = adjacency_edges(adjacency)
+            index = IdIndex(range(n_rows) if ids is None else ids)
+            if n_rows != len(index):
+                raise ValueError(
+                    f"adjacency has {n_rows:,} rows, but features or ids describe "
+                    f"{len(index):,} nodes. Each needs one row for each node."
+                )
+        if not len(index):
+            raise ValueError("A graph needs at least one node, but none was given.")
+
+        self._index = index
+        self._set_features(features, ())
+        incoming = incoming_matrix(sources, targets, weights, len(index), directed=directed)
+        self._structure = Structure(incoming, bool(directed), weights is not None)
+
+    @classmethod
+    def from_networkx(
+        cls, g: Any, features: Sequence[Hashable] | None = None, *, weight: str | None = "weight"
+    ) -> Graph:
+        """Convert a NetworkX graph, keeping its node ids and its direction.
+
+        Parameters
+        ----------
+        g : networkx.Graph, DiGraph, MultiGraph or MultiDiGraph
+        features : list of str, optional
+            The node attributes to use, each a scalar or a vector. No other is read, so a label
+            cannot slip in.
+        weight : str or None, default="weight"
+            The edge attribute that holds weights; an edge without it has 1. None ignores weights.
+        """
+        return cls(**networkx_arguments(g, features, weight))
+
+    @classmethod
+    def from_pyg(cls, data: Any, *, directed: bool | None = None) -> Graph:
+        """Convert a PyTorch Geometric ``Data``: its x, edge_index and edge_weight, never its y.
+
+        Parameters
+        ----------
+        data : torch_geometric.data.Data
+        directed : bool, optional
+            By default messages flow as they do in PyG: the graph is undirected only if each edge
+            is stored both ways.
+        """
+        graph = cls(**pyg_arguments(data), directed=directed is None or directed)
+        if directed is None and (graph.incoming != graph.incoming.T).nnz == 0:
+            graph._structure = Structure(graph.incoming, False, graph.weighted)
+        return graph
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes."""
+        return len(self._index)
+
+    @property
+    def n_edges(self) -> int:
+        """The number of distinct edges, without self-loops. An undirected edge counts once."""
+        return self.incoming.nnz // (1 if self.directed else 2)
+
+    @property
+    def n_features(self) -> int:
+        """The number of feature columns."""
+        return 0 if self._features is None else self._features.shape[1]
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The id of each node, read-only."""
+        return self._index.values
+
+    @property
+    def features(self) -> Any:
+        """A read-only float32 array or CSR matrix, a DataFrame indexed by id, or None."""
+        if isinstance(self._features, pd.DataFrame):
+            # Copy-on-write, which came with pandas 3, makes a shallow copy safe to change.
+            return self._features.copy(deep=pd.__version__.startswith("2."))
+        return self._features
+
+    @property
+    def directed(self) -> bool:
+        """Whether messages flow from source to target only."""
+        return self._structure.directed
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the edges have weights."""
+        return self._structure.weighted
+
+    @property
+    def incoming(self) -> sp.csr_array:
+        """The edges, read-only: row i holds the weights of the nodes that i hears.
+
+        This is the transpose of `adjacency`, with no self-loops and a largest weight of 1.
+        """
+        return self._structure.incoming
+
+    @property
+    def undirected(self) -> sp.csr_array:
+        """What `incoming` would be with ``directed=False``."""
+        return self._structure.undirected
+
+    @property
+    def n_anchored(self) -> int | None:
+        """How many leading nodes the other nodes must not influence; None on ordinary graphs."""
+        return self._structure.n_anchored
+
+    @property
+    def lineage(self) -> tuple[str, ...]:
+        """The fitted `MapFeatures` steps that made the features."""
+        return self._lineage
+
+    @property
+    def structure_key(self) -> str:
+        """A hash of the edges, their weights and their direction."""
+        return self._structure.key
+
+    @property
+    def ids_key(self) -> str:
+        """A hash of the ids, in order."""
+        return self._index.key
+
+    @cached_property
+    def features_key(self) -> str:
+        """A hash of the features."""
+        return content_key(self._features)
+
+    def positions(self, ids: Any) -> np.ndarray:
+        """Give the row of each id. An unknown id is an error."""
+        cure = "To choose by position, use graph.nodes()[positions]."
+        (found,) = self._index.require([id_series(ids, "ids")], "nodes asked for", cure)
+        return found.astype(np.intp)
+
+    def nodes(self, ids: Any = None) -> Nodes:
+        """Choose nodes, as the ``X`` of an estimator.
+
+        Parameters
+        ----------
+        ids : array-like, optional
+            Node ids, or a boolean mask with an entry for each node. By default, all nodes.
+        """
+        if ids is None:
+            return Nodes(self, np.arange(self.n_nodes))
+        if isinstance(ids, Iterable) and not isinstance(ids, str) and not hasattr(ids, "dtype"):
+            ids = ids if hasattr(ids, "__array__") else list(ids)
+        if not _is_mask(ids):
+            return Nodes(self, self.positions(ids))
+        if np.shape(ids) != (self.n_nodes,):
+            raise ValueError(
+                f"A boolean mask needs one entry for each of the {self.n_nodes:,} nodes, "
+                f"but has shape {np.shape(ids)}."
+            )
+        if isinstance(ids, pd.Series) and self._is_reordering(ids.index):
+            raise ValueError(
+                "The mask is indexed by the graph's ids in another order. Pass "
+                "mask.loc[graph.ids] to go by id, or mask.to_numpy() to go by position."
+            )
+        return Nodes(self, np.flatnonzero(np.asarray(ids, dtype=bool)))
+
+    def with_features(self, features: Any, *, lineage: Sequence[str] = ()) -> Graph:
+        """Give a graph with the same nodes and edges, which are shared, and other features.
+
+        Parameters
+        ----------
+        features : array, sparse matrix, DataFrame or None
+            A row for each node, in the order of `ids`.
+        lineage : sequence of str, default=()
+            The fitted steps that made the features.
+        """
+        graph = object.__new__(type(self))
+        graph._index, graph._structure = self._index, self._structure
+        graph._set_features(own_features(features), tuple(lineage))
+        return graph
+
+    def _anchor(self, n_anchored: int) -> None:
+        """Set `n_anchored` on a graph that has just been built."""
+        self._structure = Structure(self.incoming, self.directed, self.weighted, n_anchored)
+
+    def _set_features(self, features: Features, lineage: tuple[str, ...]) -> None:
+        if features is not None and features.shape[0] != self.n_nodes:
+            raise ValueError(
+                f"features has {features.shape[0]:,} rows, but there are {self.n_nodes:,} node "
+                "ids. Give one row for each node."
+            )
+        if isinstance(features, pd.DataFrame):
+            features.index = pd.Index(self.ids, dtype=self.ids.dtype, tupleize_cols=False)
+        self._features = features if features is not None and features.shape[1] else None
+        self._lineage = lineage
+
+    def _is_reordering(self, labels: pd.Index) -> bool:
+        in_order = np.arange(self.n_nodes)
+        if labels.hasnans or labels.equals(pd.Index(in_order)):
+            return False
+        found = self._index.find(id_series(labels, "mask's index"))
+        return np.array_equal(np.sort(found), in_order) and not np.array_equal(found, in_order)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        names = ("_index", "_structure", "_features", "_lineage", "features_key")
+        return {name: getattr(self, name) for name in names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: freeze(value) for name, value in state.items()})
+
+    def __repr__(self) -> str:
+        kind = "weighted " * self.weighted + ("directed" if self.directed else "undirected")
+        counts = {"node": self.n_nodes, f"{kind} edge": self.n_edges, "feature": self.n_features}
+        parts = [f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items()]
+        return f"Graph({', '.join(parts)})"
+
+
+def _is_mask(ids: Any) -> bool:
+    values = np.asarray(ids) if hasattr(ids, "__array__") else ids
+    return isinstance(values, list | np.ndarray) and pd.api.types.infer_dtype(values) == "boolean"
+
+
+def as_nodes(X: Any) -> Nodes | None:
+    """Give `Nodes` as they are, all the nodes of a `Graph`, and None for anything else."""
+    if isinstance(X, Graph):
+        return X.nodes()
+    return X if isinstance(X, Nodes) else None

@@ -1,0 +1,214 @@
+"""Node ids, and finding the position of each."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.types import infer_dtype
+
+from gnnauto.graph.arrays import content_key, freeze
+
+UNKNOWN = -1
+AMBIGUOUS = -2
+
+_LARGEST_EXACT_FLOAT = 2**53
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,100})(\.0*)?")
+
+
+def examples(values: Iterable[Any], limit: int = 5) -> str:
+    """Show the first few values, for an error message."""
+    shown = []
+    for value in values:
+        if len(shown) == limit:
+            return ", ".join(shown) + ", ..."
+        text = repr(value.item() if isinstance(value, np.generic) else value)
+        shown.append(text if len(text) <= 60 else text[:57] + "...")
+    return ", ".join(shown)
+
+
+def whole_number(value: Any) -> int | None:
+    """Give the integer that 12, 12.0, "12" and "12.0" all stand for; None if there is none."""
+    if isinstance(value, str):
+        match = _WHOLE_NUMBER.fullmatch(value)
+        if match is None:
+            return None
+        number = int(match[1])
+        # Such text was written from a float, which has lost its last digits.
+        return None if match[2] and abs(number) > _LARGEST_EXACT_FLOAT else number
+    if isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer()):
+        return int(value)
+    return None
+
+
+def id_series(values: Any, what: str) -> pd.Series:
+    """Check a sequence of ids, and give it an integer, text or object dtype without loss."""
+    series = _as_series(values, what)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        series = pd.Series(np.asarray(series))
+    if series.hasnans:
+        rows = np.flatnonzero(series.isna())
+        raise ValueError(
+            f"{len(rows):,} of the {what} are missing (None or NaN), at positions "
+            f"{examples(rows)}. Fill them in or drop those rows."
+        )
+    if series.dtype.kind in "iu":
+        return series
+    if series.dtype.kind == "f":
+        numbers = series.to_numpy()
+        _check_floats_are_exact(numbers, what)
+        whole = numbers.astype(np.int64)
+        return pd.Series(whole, copy=False) if (whole == numbers).all() else series.astype(object)
+    if infer_dtype(series) == "string":
+        return series.astype(pd.StringDtype("pyarrow"))
+    items = [item.item() if isinstance(item, np.number | np.str_) else item for item in series]
+    _check_floats_are_exact(np.array([item for item in items if isinstance(item, float)]), what)
+    if all(type(item) is int and abs(item) < 2**63 for item in items):
+        return pd.Series(items, dtype=np.int64)
+    return pd.Series(items, dtype=object)
+
+
+def _as_series(values: Any, what: str) -> pd.Series:
+    if isinstance(values, pd.MultiIndex):
+        values = values.to_flat_index()
+    if isinstance(values, range):
+        values = np.arange(values.start, values.stop, values.step)
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(values, copy=False)
+    if hasattr(values, "__array__"):
+        values = np.asarray(values)
+        if values.ndim != 1:
+            raise ValueError(f"The {what} must be one-dimensional, but have shape {values.shape}.")
+        return pd.Series(values, dtype=object if values.dtype.kind in "OS" else None, copy=False)
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise TypeError(f"The {what} must be a list or an array; for one, write [{values!r}].")
+    return pd.Series(list(values), dtype=object)
+
+
+def _check_floats_are_exact(numbers: np.ndarray, what: str) -> None:
+    bits = np.finfo(numbers.dtype).nmant + 1
+    # 2**bits itself may be 2**bits + 1, rounded.
+    rounded = numbers[np.abs(numbers) >= 2.0**bits]
+    if len(rounded):
+        raise ValueError(
+            f"{len(rounded):,} of the {what} are floats of 2^{bits} or above, which have lost "
+            f"their last digits: {examples(rounded)}. Read ids as integers or as text."
+        )
+
+
+def _is_text(series: pd.Series) -> bool:
+    return isinstance(series.dtype, pd.StringDtype)
+
+
+class IdIndex:
+    """Distinct ids in a fixed order.
+
+    An id is found by exact match or, failing that, by whole-number value if just one node has it.
+    """
+
+    def __init__(self, ids: Any) -> None:
+        series = id_series(ids, "node ids")
+        if series.dtype.kind in "iu":
+            fits = series.empty or series.max() < 2**63
+            values = series.to_numpy(np.int64 if fits else object, copy=True)
+        else:
+            values = series.to_numpy(object, copy=True)
+        self.values: np.ndarray = freeze(values)
+        self._is_text = _is_text(series)
+        self._is_range = values.dtype != object and np.array_equal(values, np.arange(len(values)))
+        if not self._is_range and not series.is_unique:
+            repeated = series[series.duplicated()].unique()
+            raise ValueError(
+                f"Node ids must be distinct, but {len(repeated):,} are repeated: "
+                f"{examples(repeated)}. Keep one row for each node."
+            )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The lookup tables are quicker to rebuild than to send.
+        return {name: getattr(self, name) for name in ("values", "_is_text", "_is_range", "key")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: freeze(value) for name, value in state.items()})
+
+    @cached_property
+    def key(self) -> str:
+        return content_key(self.values)
+
+    def find(self, ids: pd.Series) -> np.ndarray:
+        """Give the int32 position of each id from `id_series`, or UNKNOWN or AMBIGUOUS."""
+        if self._is_range and ids.dtype.kind in "iu":
+            numbers = ids.to_numpy()
+            positions = numbers.astype(np.int32)
+            positions[(numbers < 0) | (numbers >= len(self))] = UNKNOWN
+            return positions
+        positions = self._find_exactly(ids)
+        missed = np.flatnonzero(positions < 0)
+        if len(missed) and self._by_number:
+            codes, distinct = pd.factorize(ids.iloc[missed])
+            found = [self._by_number.get(whole_number(one), UNKNOWN) for one in distinct.tolist()]
+            positions[missed] = np.array(found, np.int32)[codes]
+        return positions
+
+    def require(self, columns: list[pd.Series], what: str, cure: str) -> list[np.ndarray]:
+        """Find each column of ids. `what` names the rows in the error if some are not found."""
+        found = [self.find(column) for column in columns]
+        for fault, problem, advice in (
+            (AMBIGUOUS, "matches several nodes by its value", "Write it as the node's id is."),
+            (UNKNOWN, "is unknown", cure),
+        ):
+            masks = [positions == fault for positions in found]
+            if count := np.count_nonzero(np.logical_or.reduce(masks)):
+                pairs = zip(columns, masks, strict=True)
+                culprits = dict.fromkeys(one for ids, mask in pairs for one in ids[mask][:1000])
+                raise ValueError(
+                    f"In {count:,} of the {len(found[0]):,} {what} the id {problem}: "
+                    f"{examples(culprits)}. The graph's ids are {examples(self.values, 3)}. "
+                    f"{advice}"
+                )
+        return found
+
+    def _find_exactly(self, ids: pd.Series) -> np.ndarray:
+        if self._is_text and _is_text(ids):
+            found = pc.index_in(pa.array(ids), value_set=self._text).fill_null(UNKNOWN)
+            return np.array(found, dtype=np.int32)
+        both_integers = self.values.dtype != object and ids.dtype.kind == "i"
+        if both_integers:
+            return self._table.get_indexer(ids.to_numpy()).astype(np.int32)
+        codes, distinct = pd.factorize(ids)
+        # As objects, because pandas would compare signed with unsigned integers as floats.
+        wanted = pd.Index(distinct.to_numpy(object), dtype=object, tupleize_cols=False)
+        return self._table.astype(object).get_indexer(wanted).astype(np.int32)[codes]
+
+    @cached_property
+    def _text(self) -> pa.Array:
+        return pa.array(self.values, pa.large_string())
+
+    @cached_property
+    def _table(self) -> pd.Index:
+        return pd.Index(self.values, dtype=self.values.dtype, tupleize_cols=False)
+
+    @cached_property
+    def _by_number(self) -> dict[int | None, int]:
+        positions: dict[int | None, int] = {}
+        for position, number in enumerate(map(whole_number, self.values.tolist())):
+            if number is not None:
+                positions[number] = AMBIGUOUS if number in positions else position
+        return positions
+
+
+def distinct_ids(columns: list[pd.Series]) -> pd.Series:
+    """List the ids that occur in some columns from `id_series`, sorted where they can be."""
+    parts = [column.drop_duplicates() for column in columns]
+    if len({part.dtype for part in parts}) > 1:
+        parts = [part.astype(object) for part in parts]
+    distinct = pd.concat(parts, ignore_index=True).drop_duplicates()
+    return distinct.sort_values(
+        key=(lambda ids: ids.map(repr)) if infer_dtype(distinct).startswith("mixed") else None
+    )
