@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,13 +16,7 @@ from gnnauto.graph.convert import networkx_arguments, pyg_arguments
 from gnnauto.graph.ids import IdIndex, distinct_ids, id_series
 from gnnauto.graph.node_features import Features, own_features
 from gnnauto.graph.nodes import Nodes
-from gnnauto.graph.structure import (
-    Structure,
-    adjacency_edges,
-    check_weights,
-    edge_ends,
-    incoming_matrix,
-)
+from gnnauto.graph.structure import check_weights, edge_ends, from_adjacency, merge_edges
 
 
 class Graph:
@@ -84,10 +79,12 @@ class Graph:
             cure = "Edges are pairs of ids: add the missing nodes, or drop those edges."
             sources, targets = index.require(ends, "edges", cure)
             weights = None if weights is None else check_weights(weights, len(sources))
+            structure = merge_edges(sources, targets, weights, len(index), directed=bool(directed))
         else:
             if weights is not None:
                 raise ValueError("weights= goes with edges=. Put the weights in adjacency itself.")
-            sources, targets, weights, n_rows = adjacency_edges(adjacency)
+            structure = from_adjacency(adjacency, directed=bool(directed))
+            n_rows = structure.incoming.shape[0]
             index = IdIndex(range(n_rows) if ids is None else ids)
             if n_rows != len(index):
                 raise ValueError(
@@ -98,9 +95,8 @@ class Graph:
             raise ValueError("A graph needs at least one node, but none was given.")
 
         self._index = index
+        self._structure = structure
         self._set_features(features, ())
-        incoming = incoming_matrix(sources, targets, weights, len(index), directed=directed)
-        self._structure = Structure(incoming, bool(directed), weights is not None)
 
     @classmethod
     def from_networkx(
@@ -131,8 +127,8 @@ class Graph:
             is stored both ways.
         """
         graph = cls(**pyg_arguments(data), directed=directed is None or directed)
-        if directed is None and (graph.incoming != graph.incoming.T).nnz == 0:
-            graph._structure = Structure(graph.incoming, False, graph.weighted)
+        if directed is None and graph._structure.is_symmetric():
+            graph._structure = replace(graph._structure, directed=False)
         return graph
 
     @property
@@ -184,7 +180,17 @@ class Graph:
     @property
     def undirected(self) -> sp.csr_array:
         """What `incoming` would be with ``directed=False``."""
-        return self._structure.undirected
+        return self._structure.undirected.incoming
+
+    @property
+    def weight_scale(self) -> float:
+        """What to multiply `incoming` by to get the weights as they were given."""
+        return self._structure.weight_scale
+
+    @property
+    def undirected_weight_scale(self) -> float:
+        """The same for `undirected`."""
+        return self._structure.undirected.weight_scale
 
     @property
     def n_anchored(self) -> int | None:
@@ -260,7 +266,7 @@ class Graph:
 
     def _anchor(self, n_anchored: int) -> None:
         """Set `n_anchored` on a graph that has just been built."""
-        self._structure = Structure(self.incoming, self.directed, self.weighted, n_anchored)
+        self._structure = replace(self._structure, n_anchored=n_anchored)
 
     def _set_features(self, features: Features, lineage: tuple[str, ...]) -> None:
         if features is not None and features.shape[0] != self.n_nodes:

@@ -1,6 +1,7 @@
 """A graph's edges as one canonical sparse matrix."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,36 +15,46 @@ from gnnauto.graph.ids import examples, id_series
 _PAIRS = "edges must be (source, target) pairs, of shape (n_edges, 2)"
 
 
+@dataclass(frozen=True, eq=False)
 class Structure:
     """Who hears whom. Graphs that differ only in their features share one."""
 
-    def __init__(
-        self, incoming: sp.csr_array, directed: bool, weighted: bool, n_anchored: int | None = None
-    ) -> None:
-        self.incoming = freeze(incoming)
-        self.directed = directed
-        self.weighted = weighted
-        self.n_anchored = n_anchored
+    incoming: sp.csr_array
+    directed: bool
+    weighted: bool = False
+    weight_scale: float = 1.0
+    # A symmetric matrix lists each edge twice, so its two directions are not added up.
+    from_matrix: bool = False
+    n_anchored: int | None = None
+
+    def __post_init__(self) -> None:
+        freeze(self.incoming)
 
     def __getstate__(self) -> dict[str, Any]:
-        names = ("incoming", "directed", "weighted", "n_anchored", "key")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*self.__dataclass_fields__, "key")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: freeze(value) for name, value in state.items()})
 
     @cached_property
     def key(self) -> str:
-        return content_key(self.incoming, self.directed, self.weighted, self.n_anchored)
+        adds_up = self.directed and self.weighted and not self.from_matrix
+        return content_key(
+            self.incoming, self.directed, self.weight_scale, adds_up, self.n_anchored
+        )
+
+    def is_symmetric(self) -> bool:
+        return not self.directed or (self.incoming != self.incoming.T).nnz == 0
 
     @cached_property
-    def undirected(self) -> sp.csr_array:
-        if not self.directed:
-            return self.incoming
+    def undirected(self) -> "Structure":
+        """The same edges, going both ways."""
+        if not self.directed or (self.from_matrix and self.is_symmetric()):
+            return replace(self, directed=False)
         entries = self.incoming.tocoo(copy=False)
         weights = entries.data if self.weighted else None
-        n_nodes = entries.shape[0]
-        return freeze(incoming_matrix(entries.col, entries.row, weights, n_nodes, directed=False))
+        merged = merge_edges(entries.col, entries.row, weights, entries.shape[0], directed=False)
+        return replace(merged, weight_scale=merged.weight_scale * self.weight_scale)
 
 
 def edge_ends(edges: Any) -> list[pd.Series]:
@@ -108,8 +119,8 @@ def _casting(values: Any) -> Any:
     return "safe" if np.iscomplexobj(values) else "unsafe"
 
 
-def adjacency_edges(adjacency: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, int]:
-    """Give the sources, targets, weights (None if all alike) and node count of a matrix."""
+def from_adjacency(adjacency: Any, *, directed: bool) -> Structure:
+    """Read a matrix with a row for each source. It is unweighted if its values are all alike."""
     if not sp.issparse(adjacency):
         adjacency = np.asarray(adjacency)
     if adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1]:
@@ -124,22 +135,26 @@ def adjacency_edges(adjacency: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray 
     weights = check_weights(entries.data, entries.nnz, what)
     if adjacency.dtype != bool and not getattr(adjacency, "has_canonical_format", True):
         # SciPy's meaning of a repeated entry is the sum.
-        entries = sp.csr_array((_relative(weights), entries.coords), entries.shape).tocoo()
-        weights = entries.data
+        entries = sp.csr_array((weights, entries.coords), entries.shape).tocoo()
+        weights = check_weights(entries.data, entries.nnz, what)
     real = (weights > 0) & (entries.row != entries.col)
-    weights = weights[real]
-    alike = not len(weights) or weights.min() == weights.max()
-    return entries.row[real], entries.col[real], None if alike else weights, entries.shape[0]
+    sources, targets, weights = entries.row[real], entries.col[real], weights[real]
+    if len(weights) and weights.min() < weights.max():
+        merged = merge_edges(sources, targets, weights, entries.shape[0], directed=True)
+        merged = replace(merged, from_matrix=True)
+        return merged if directed else merged.undirected
+    merged = merge_edges(sources, targets, None, entries.shape[0], directed=directed)
+    return replace(merged, weight_scale=float(weights.max(initial=0)) or 1.0)
 
 
-def incoming_matrix(
+def merge_edges(
     sources: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray | None,
     n_nodes: int,
     *,
     directed: bool,
-) -> sp.csr_array:
+) -> Structure:
     """Merge edges between positions into a matrix with a row for each target."""
     real = sources != targets
     if weights is not None:
@@ -153,19 +168,21 @@ def incoming_matrix(
             "or half as many undirected ones."
         )
     if weights is None:
-        return _unweighted(sources, targets, n_nodes, directed)
-    matrix = sp.csr_array((_relative(weights), (targets, sources)), shape=(n_nodes, n_nodes))
+        return Structure(_unweighted(sources, targets, n_nodes, directed), directed)
+    # Scaled before the sums too, so that they cannot overflow.
+    weights, largest = _relative(weights)
+    matrix = sp.csr_array((weights, (targets, sources)), shape=(n_nodes, n_nodes))
     if not directed:
         matrix = matrix + matrix.T
-    matrix.data = np.maximum(_relative(matrix.data), np.finfo(np.float32).tiny)
-    return compact_csr(matrix)
+    matrix.data, largest_sum = _relative(matrix.data)
+    return Structure(compact_csr(matrix), directed, True, largest * largest_sum)
 
 
-def _relative(weights: np.ndarray) -> np.ndarray:
-    """Divide by the largest, so that sums cannot overflow. No positive weight becomes 0."""
-    tiny = np.finfo(np.float64).tiny
-    scaled = np.divide(weights, weights.max(initial=0) or 1, dtype=np.float64)
-    return np.maximum(scaled, tiny, out=scaled, where=weights > 0)
+def _relative(weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Divide positive weights by the largest, which is given too. None is 0 in float32."""
+    largest = float(weights.max(initial=0)) or 1.0
+    scaled = np.divide(weights, largest, dtype=np.float64)
+    return np.maximum(scaled, np.finfo(np.float32).tiny, out=scaled), largest
 
 
 def _unweighted(

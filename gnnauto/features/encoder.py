@@ -1,0 +1,149 @@
+"""The encoder that every estimator fits on its graph."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+
+from gnnauto.features.identity import IdentityEncoder
+from gnnauto.features.scaling import Scaler, is_mostly_zeros, join_blocks
+from gnnauto.features.table import TableEncoder
+from gnnauto.graph import Graph
+from gnnauto.graph.arrays import content_key
+from gnnauto.graph.ids import examples
+
+SCALINGS = ("auto", None, "standard", "row", "robust")
+
+
+class FeatureEncoder(BaseEstimator):
+    """Turn a graph's features, of any kind or none, into a float32 matrix.
+
+    The output is sparse if it is wide and mostly zeros, whatever the input's container.
+
+    Parameters
+    ----------
+    scaling : {"auto", None, "standard", "row", "robust"}, default="auto"
+        What is done to numeric columns. "standard" gives each unit variance and, unless they are
+        mostly zeros, mean 0. "robust" also compresses heavy tails. "row" divides each row by its
+        L1 norm. "auto" is "row" for sparse non-negative counts and "robust" otherwise.
+
+    Attributes
+    ----------
+    n_features_in_, n_features_out_ : int
+    feature_names_in_ : ndarray of str
+        Set if the features are a DataFrame whose column names are all strings.
+    sparse_ : bool
+        Whether `transform` gives a CSR matrix.
+    scaling_ : str or None
+        The scaling as settled from the data.
+    key_ : str
+        Equal for encoders that transform alike.
+    notes_ : list of str
+        What a user should know, such as the columns left out.
+    """
+
+    def __init__(self, scaling: str | None = "auto") -> None:
+        self.scaling = scaling
+
+    def fit(self, graph: Graph) -> Self:
+        """Learn the encoding from all the nodes of a graph."""
+        if self.scaling not in SCALINGS:
+            raise ValueError(f"scaling must be one of {examples(SCALINGS)}, not {self.scaling!r}.")
+        features = graph.features
+        self.n_features_in_ = graph.n_features
+        self.notes_: list[str] = []
+        self.columns_: list[Any] | None = None
+        self.table_: TableEncoder | None = None
+        self.scaler_: Scaler | None = None
+        self.identity_: IdentityEncoder | None = None
+        vars(self).pop("feature_names_in_", None)
+
+        if isinstance(features, pd.DataFrame):
+            self.columns_ = features.columns.tolist()
+            if all(isinstance(name, str) for name in features.columns):
+                self.feature_names_in_ = np.array(self.columns_, object)
+            self.table_ = TableEncoder(features, self.scaling)
+            self.notes_ += self.table_.notes
+        elif features is not None:
+            self.scaler_ = Scaler(features, self.scaling)
+        if features is None or (self.table_ and not self.table_.width):
+            self.identity_ = IdentityEncoder(graph)
+            self.notes_.append("With no feature to use, nodes are known by their ids and degrees.")
+
+        parts = [part for part in (self.scaler_, self.table_, self.identity_) if part]
+        self.n_features_out_ = sum(part.width for part in parts)
+        values_per_row = sum(part.values_per_row for part in parts)
+        self.sparse_ = is_mostly_zeros(values_per_row, self.n_features_out_)
+        scaler = self.table_.scaler if self.table_ else self.scaler_
+        unsettled = None if self.scaling == "auto" else self.scaling
+        self.scaling_ = scaler.scaling if scaler else unsettled
+        self.key_ = content_key(*_plain_values([self.columns_, parts]))
+        return self
+
+    def transform(self, graph: Graph, positions: Any = None) -> Any:
+        """Encode some rows of a graph, by default all, as an array or a CSR matrix."""
+        positions = (
+            np.arange(graph.n_nodes) if positions is None else np.asarray(positions, np.intp)
+        )
+        features = graph.features
+        is_frame = isinstance(features, pd.DataFrame)
+        by_name = self.scaler_ is None and (is_frame or features is None)
+        if self.columns_ == list(range(self.n_features_in_)) or not by_name:
+            self._check_count(graph)
+
+        blocks = []
+        if self.scaler_ is not None:
+            if is_frame:
+                features = _frame_numbers(features.iloc[positions])
+            rows = np.arange(len(positions)) if is_frame else positions
+            blocks.append(self.scaler_.transform(features, rows))
+        if self.table_ is not None and self.table_.width:
+            blocks += self.table_.transform(self._table_rows(graph, positions))
+        if self.identity_ is not None:
+            blocks += self.identity_.transform(graph, positions)
+        return join_blocks(blocks, self.sparse_)
+
+    def _table_rows(self, graph: Graph, positions: np.ndarray) -> pd.DataFrame:
+        features = graph.features
+        if isinstance(features, pd.DataFrame):
+            return features.iloc[positions]
+        self._check_count(graph)
+        rows = features[positions]
+        return pd.DataFrame(rows.toarray() if sp.issparse(rows) else rows, columns=self.columns_)
+
+    def _check_count(self, graph: Graph) -> None:
+        check_feature_count(graph.n_features, self.n_features_in_)
+
+
+def check_feature_count(given: int, fitted: int) -> None:
+    """Refuse another number of features than in training."""
+    if given != fitted:
+        raise ValueError(
+            f"X has {given} features, but the model is expecting {fitted} features as input. "
+            "Give it the same features as in training."
+        )
+
+
+def _frame_numbers(frame: pd.DataFrame) -> np.ndarray:
+    try:
+        return frame.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"The model was trained on an array of numbers, but these features are not: {error}"
+        ) from None
+
+
+def _plain_values(value: Any) -> Iterator[Any]:
+    """Flatten fitted state into the arrays and plain values that it is made of."""
+    if type(value).__module__.startswith("gnnauto."):
+        yield type(value).__name__
+        yield from _plain_values(list(vars(value).values()))
+    elif isinstance(value, list) and not all(isinstance(item, str) for item in value):
+        yield len(value)
+        for item in value:
+            yield from _plain_values(item)
+    else:
+        yield value

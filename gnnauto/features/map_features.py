@@ -1,0 +1,80 @@
+"""The Pipeline step that transforms a graph's features and keeps its edges."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from gnnauto.features.encoder import check_feature_count
+from gnnauto.features.table import select_columns
+from gnnauto.graph import Graph, Nodes, as_nodes
+from gnnauto.graph.arrays import content_key
+
+
+class MapFeatures(TransformerMixin, BaseEstimator):
+    """Apply a scikit-learn transformer to a graph's features.
+
+    The transformer is fitted on the nodes given to `fit`, with their labels. It then maps the
+    features of the whole graph, because every node passes messages.
+
+    Parameters
+    ----------
+    transformer : scikit-learn transformer
+        It gets the features as the graph holds them: an array, a sparse matrix or a DataFrame.
+
+    Attributes
+    ----------
+    transformer_ : scikit-learn transformer
+        The fitted clone.
+    n_features_in_ : int
+
+    Examples
+    --------
+    >>> from sklearn.decomposition import PCA
+    >>> graph = Graph([[0, 1, 2], [1, 0, 3], [5, 5, 4]], edges=[(0, 1), (1, 2)])
+    >>> MapFeatures(PCA(2)).fit_transform(graph.nodes()).graph
+    Graph(3 nodes, 2 undirected edges, 2 features)
+    """
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def fit(self, X: Nodes | Graph, y: Any = None, **fit_params: Any) -> Self:
+        """Fit the transformer on the features of these nodes, passing on `y` and `fit_params`."""
+        nodes = _nodes_with_features(X)
+        if not (hasattr(self.transformer, "fit") and hasattr(self.transformer, "transform")):
+            raise TypeError(
+                f"MapFeatures needs a transformer with fit and transform, not {self.transformer!r}."
+                " Wrap a function in sklearn.preprocessing.FunctionTransformer."
+            )
+        self.transformer_ = clone(self.transformer)
+        self.transformer_.fit(nodes.features, y, **fit_params)
+        self.n_features_in_ = nodes.shape[1]
+        fit_key = content_key(repr(self.transformer), nodes.graph.features_key, nodes.positions)
+        self.step_ = f"{type(self.transformer).__name__}-{fit_key[:12]}"
+        return self
+
+    def transform(self, X: Nodes | Graph) -> Nodes | Graph:
+        """Give the same nodes, or graph, with the features mapped."""
+        check_is_fitted(self)
+        nodes = _nodes_with_features(X)
+        graph, features = nodes.graph, nodes.graph.features
+        if hasattr(self.transformer_, "feature_names_in_") and hasattr(features, "columns"):
+            features = select_columns(features, self.transformer_.feature_names_in_)
+        else:
+            check_feature_count(graph.n_features, self.n_features_in_)
+        mapped = self.transformer_.transform(features)
+        graph = graph.with_features(mapped, lineage=(*graph.lineage, self.step_))
+        return graph if isinstance(X, Graph) else Nodes(graph, nodes.positions)
+
+
+def _nodes_with_features(X: Any) -> Nodes:
+    nodes = as_nodes(X)
+    if nodes is None:
+        raise TypeError(
+            f"MapFeatures needs a Graph or graph.nodes(...), but got a {type(X).__name__}. If an "
+            "earlier Pipeline step turned the nodes into that, wrap it in MapFeatures too."
+        )
+    if nodes.graph.features is None:
+        raise ValueError("MapFeatures has nothing to transform: the graph has no features.")
+    return nodes
