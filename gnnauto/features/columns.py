@@ -197,6 +197,8 @@ def _for_written_values(column: pd.Series) -> Number | Date | None:
 
 def _for_text(column: pd.Series) -> Category | Text | None:
     text = _category_text(column)
+    if text.nunique() <= 10 * MAX_CATEGORIES:
+        text = parsing.respell(text, parsing.respellings(text))
     counts = text.value_counts()
     filled = text[text != ""]
     n_distinct = len(counts) - (len(filled) < len(text))
@@ -252,7 +254,7 @@ def _category_text(column: pd.Series) -> pd.Series:
 
 
 def _loose(cell: str) -> str:
-    cell = _TRUTH.get(cell.casefold(), cell.casefold())
+    cell = _TRUTH.get(cell.casefold(), parsing.spelling_key(cell))
     try:
         return repr(float(cell)) if len(cell) < 16 else cell
     except ValueError:

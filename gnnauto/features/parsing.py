@@ -2,17 +2,21 @@
 
 import re
 import warnings
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 TEXT = pd.StringDtype("pyarrow")
 
 # What programs write for a missing value, and what people type where a number or date belongs.
 NULL_MARKS = ("", "nan", "null", "<na>", "nat", "#n/a", "\\n")
-_GAP_MARKS = (*NULL_MARKS, "na", "n/a", "n.a.", "none", "-", "--", "–", "—", "?", ".", "#div/0!")
+_GAP_MARKS = (*NULL_MARKS, "na", "n/a", "n.a.", "none", "-", "--", "–", "—", "?", ".")
+_SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_WORDS = ("no", "ok")
 
 _NUMBER = r"[+-]?(?:(?:{digits})(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?"
 _DIGITS = r"\d+|[1-9]\d{{0,2}}(?:[{groups}' ]\d{{2,3}})*[{groups}' ]\d{{3}}"
@@ -33,19 +37,44 @@ class AmbiguousDatesError(ValueError):
     """Dates that read as well with the day first as with the month first."""
 
 
-def as_text(column: pd.Series) -> pd.Series:
-    """Give each cell as text with no spaces around it. A blank cell is missing."""
-    text = column.astype(TEXT).str.strip()
+def as_text(column: pd.Series, form: Literal["NFC", "NFKC"] = "NFKC") -> pd.Series:
+    """Give each cell as normalised text with no spaces around it. A blank cell is missing."""
+    text = column.astype(TEXT)
+    if not pc.all(pc.string_is_ascii(pa.array(text)), min_count=0).as_py():
+        text = text.str.normalize(form).astype(TEXT)
+    text = text.str.strip()
     return text.mask(text.isin([""]))
 
 
 def without_gap_marks(text: pd.Series) -> pd.Series:
     """Make cells such as "n/a" and "-" missing."""
-    return text.mask(text.str.lower().isin(_GAP_MARKS))
+    lower = text.str.lower()
+    return text.mask(lower.isin(_GAP_MARKS) | lower.isin(_SPREADSHEET_ERRORS))
+
+
+def spelling_key(cell: str) -> str:
+    """Give what "Paris", "PARIS" and "Paris." have in common. Codes such as "a" keep their case."""
+    return cell.casefold().removesuffix(".") if len(cell) > 2 or cell.lower() in _WORDS else cell
+
+
+def respellings(text: pd.Series) -> dict[str, str]:
+    """Map each rarer spelling of a value to the commonest one."""
+    counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    usual: dict[str, str] = {}
+    chosen = {cell: usual.setdefault(spelling_key(cell), cell) for cell in counts.index}
+    return {cell: spelling for cell, spelling in chosen.items() if cell != spelling}
+
+
+def respell(text: pd.Series, spellings: dict[str, str]) -> pd.Series:
+    """Replace whole cells, in one pass however many spellings there are."""
+    return text.map(spellings).fillna(text).astype(TEXT) if spellings else text
 
 
 def parse_numbers(text: pd.Series, decimal: str = ".") -> pd.Series:
-    """Read numbers such as "1,234.5", "$12", "(3)" and "15%" as float64. Other cells give NaN."""
+    """Read numbers such as "1,234.5", "$12", "(3)" and "15%" as float64. Other cells give NaN.
+
+    A unit after the number is dropped if it is the same throughout.
+    """
     if decimal == ".":
         try:
             numbers = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -53,11 +82,14 @@ def parse_numbers(text: pd.Series, decimal: str = ".") -> pd.Series:
         except pa.ArrowInvalid:
             pass
     bare = (
-        text.str.replace("[\u00a0\u202f’]", " ", regex=True)
+        text.str.replace("’", "'")
         .str.replace("−", "-")
         .str.replace(r" ?[$€£¥₹%] ?", "", regex=True)
-        .str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+        .str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
     )
+    with_unit = bare[bare.str.contains(r"\d \D+$").fillna(False)]
+    if len(with_unit) and with_unit.str.replace(r"^.*\d ", "", regex=True).nunique() == 1:
+        bare = bare.str.replace(r"(\d) \D+$", r"\1", regex=True)
     bare = bare.where(bare.str.fullmatch(_NUMBER_PATTERNS[decimal]).fillna(False))
     bare = bare.str.replace("[,' ]" if decimal == "." else "[.' ]", "", regex=True)
     numbers = pa.array(bare.str.replace(",", ".")).cast(pa.float64())
@@ -71,7 +103,9 @@ def decimal_mark(text: pd.Series) -> str | None:
     if marked.empty:
         return None
     point, comma = (parse_numbers(marked, mark).count() for mark in ".,")
-    return None if point == comma else "." if point > comma else ","
+    if comma > point and marked.str.contains(",").any():
+        return ","
+    return "." if point > comma else None
 
 
 def looks_like_dates(text: pd.Series) -> pd.Series:

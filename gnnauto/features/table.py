@@ -1,5 +1,7 @@
 """Encoding a DataFrame of mixed types."""
 
+import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -55,8 +57,8 @@ class TableEncoder:
 
 
 def loose_name(name: Hashable) -> str:
-    """Give a column's name without its letter case and the spaces around it."""
-    return str(name).strip().casefold()
+    """Give what "Unit Price" and "unit_price" have in common."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
 
 
 def select_columns(frame: pd.DataFrame, names: Sequence[Hashable]) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,12 @@ UNKNOWN = -1
 AMBIGUOUS = -2
 
 _LARGEST_EXACT_FLOAT = 2**53
+_ROWS_WORTH_THREADS = 100_000
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,100})(\.0*)?")
+
+
+class UnmatchedIdError(ValueError):
+    """An id that is no node's, or could be several nodes'."""
 
 
 def examples(values: Iterable[Any], limit: int = 5) -> str:
@@ -119,6 +125,8 @@ class IdIndex:
             values = series.to_numpy(object, copy=True)
         self.values: np.ndarray = freeze(values)
         self._is_text = _is_text(series)
+        if self._is_text:
+            self._text = pa.array(series)
         self._is_range = values.dtype != object and np.array_equal(values, np.arange(len(values)))
         if not self._is_range and not series.is_unique:
             repeated = series[series.duplicated()].unique()
@@ -158,7 +166,11 @@ class IdIndex:
 
     def require(self, columns: list[pd.Series], what: str, cure: str) -> list[np.ndarray]:
         """Find each column of ids. `what` names the rows in the error if some are not found."""
-        found = [self.find(column) for column in columns]
+        if len(columns[0]) < _ROWS_WORTH_THREADS or not self._is_text:
+            found = [self.find(column) for column in columns]
+        else:
+            with ThreadPoolExecutor(len(columns)) as threads:
+                found = list(threads.map(self.find, columns))
         for fault, problem, advice in (
             (AMBIGUOUS, "matches several nodes by its value", "Write it as the node's id is."),
             (UNKNOWN, "is unknown", cure),
@@ -167,7 +179,7 @@ class IdIndex:
             if count := np.count_nonzero(np.logical_or.reduce(masks)):
                 pairs = zip(columns, masks, strict=True)
                 culprits = dict.fromkeys(one for ids, mask in pairs for one in ids[mask][:1000])
-                raise ValueError(
+                raise UnmatchedIdError(
                     f"In {count:,} of the {len(found[0]):,} {what} the id {problem}: "
                     f"{examples(culprits)}. The graph's ids are {examples(self.values, 3)}. "
                     f"{advice}"

@@ -1,0 +1,169 @@
+"""Giving the columns of a text file their types."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gnnauto.features import parsing
+from gnnauto.features.columns import MAX_CATEGORIES, has_leading_zeros
+from gnnauto.graph.ids import examples
+from gnnauto.io.reading import Table
+
+_SAMPLE_ROWS = 1000
+
+
+class Cells:
+    """Read a table's columns as features, labels or weights, noting what a user should know."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def features(self, names: list[Hashable]) -> pd.DataFrame:
+        """Give numbers, booleans and dates their dtypes, where a whole column is of one kind."""
+        frame = self.table.frame[names]
+        if not self.table.is_text:
+            return frame
+        return pd.DataFrame(
+            {name: self._typed(cells) for name, cells in frame.items()}, frame.index
+        )
+
+    def labels(self, name: Hashable) -> tuple[np.ndarray, np.ndarray]:
+        """Give the mask of the rows that have a label, and those labels."""
+        column = self.table.frame[name]
+        if self.table.is_text:
+            text = parsing.as_text(column, "NFC")
+            text = text.mask(text.str.lower().isin(parsing.NULL_MARKS))
+            column = self._values(text, exact_integers=True)
+            if column is None:
+                column = self._respelt(text)
+                marks = column[parsing.without_gap_marks(column).isna()].dropna().unique()
+                if len(marks):
+                    self.table.notes.append(
+                        f"These labels count as classes: {examples(marks)}. Leave the cell blank "
+                        "for a node with no label."
+                    )
+        labelled = column.notna().to_numpy()
+        if column.dtype.kind == "O":
+            labelled = labelled & parsing.as_text(column).notna().to_numpy()
+        labels = pd.Series(np.asarray(column[labelled])).infer_objects().to_numpy(copy=True)
+        if labels.dtype.kind == "f" and (np.abs(labels) < 2**53).all() and (labels % 1 == 0).all():
+            labels = labels.astype(np.int64)
+        return labelled, labels
+
+    def weights(self, name: Hashable) -> np.ndarray:
+        """Give a column that must hold a number in every row."""
+        column = self.table.frame[name]
+        numbers = column
+        if column.dtype.kind not in "biuf":
+            plain = _plain_numbers(column) if self.table.is_text and self._mark != "," else None
+            numbers = self._numbers(parsing.as_text(column)) if plain is None else plain
+        if (unread := numbers.isna()).any():
+            raise ValueError(
+                f"In {self.table.title}, {unread.sum():,} of the weights in column {name!r} are "
+                f"blank or not numbers: {examples(column[unread].unique())}. Give each edge one."
+            )
+        return numbers.to_numpy(np.float64)
+
+    def _typed(self, cells: pd.Series) -> pd.Series:
+        plain = _plain_numbers(cells)
+        if plain is not None and (plain.dtype.kind == "i" or self._mark != ","):
+            return plain
+        text = parsing.as_text(cells)
+        values = self._values(text)
+        if values is not None:
+            return values
+        filled = parsing.without_gap_marks(text)
+        if parsing.looks_like_dates(_sample(filled.dropna())).all():
+            # The encoder settles ambiguous dates by its training data, or refuses them.
+            with suppress(parsing.AmbiguousDatesError):
+                dates = parsing.parse_dates(filled, parsing.is_day_first(filled))
+                if dates.count() == filled.count():
+                    return dates
+        return self._respelt(text)
+
+    def _values(self, text: pd.Series, exact_integers: bool = False) -> pd.Series | None:
+        """Read a column whose cells are all booleans or all numbers; else give None."""
+        filled = parsing.without_gap_marks(text)
+        sample = _sample(filled.dropna())
+        if len(sample) and sample.str.lower().isin(["true", "false"]).all():
+            truth = filled.str.lower()
+            if truth.dropna().isin(["true", "false"]).all():
+                return (truth == "true").astype("boolean" if truth.hasnans else bool)
+        if sample.empty and text.count():
+            return None
+        read = [parsing.parse_numbers(sample, mark).count() for mark in ".,"]
+        if max(read) < len(sample) / 2 or has_leading_zeros(filled):
+            return None
+        plain = _plain_numbers(filled.dropna())
+        if plain is not None and plain.dtype.kind == "i" and exact_integers:
+            return plain.astype("Int64").reindex(text.index)
+        numbers = self._numbers(filled)
+        unread = filled[numbers.isna()].dropna()
+        if len(unread):
+            self.table.notes.append(
+                f"Column {text.name!r} is mostly numbers, but is read as text because of "
+                f"{examples(unread.unique(), 3)}."
+            )
+            return None
+        return numbers
+
+    def _numbers(self, text: pd.Series) -> pd.Series:
+        mark = parsing.decimal_mark(text) or self._mark
+        if mark is None and self.table.separator in (";", "\t", "|"):
+            unclear = text[text.str.fullmatch(r"\D*[1-9]\d{0,2},\d{3}\D*").fillna(False)]
+            if len(unclear):
+                raise ValueError(
+                    f"In {self.table.title}, column {text.name!r} holds numbers such as "
+                    f"{unclear.iloc[0]!r}, where the comma could mark decimals or thousands. "
+                    "Write them with a decimal point and no thousands separator."
+                )
+        return parsing.parse_numbers(text, mark or ".")
+
+    def _respelt(self, text: pd.Series) -> pd.Series:
+        if text.iloc[: 4 * MAX_CATEGORIES].nunique() > MAX_CATEGORIES:
+            return text
+        # Values that seldom repeat are names or free text, not categories.
+        if text.nunique() > max(20, len(text) / 10):
+            return text
+        spellings = parsing.respellings(text)
+        if spellings:
+            rare, usual = next(iter(spellings.items()))
+            more = f", and {len(spellings) - 1:,} more like it" * (len(spellings) > 1)
+            self.table.notes.append(
+                f"In column {text.name!r}, {rare!r} is read as {usual!r}{more}."
+            )
+        return parsing.respell(text, spellings)
+
+    @cached_property
+    def _mark(self) -> str | None:
+        """The decimal mark of the file as a whole, for columns such as 1.234 that do not tell."""
+        if not self.table.is_text or self.table.separator in (",", None):
+            return None
+        cells = _sample(self.table.frame).iloc[:, :100].to_numpy(object).ravel()
+        return parsing.decimal_mark(parsing.as_text(pd.Series(cells)))
+
+
+def _plain_numbers(cells: pd.Series) -> pd.Series | None:
+    """Read a column of bare numbers and blanks in one step. Codes such as "007" are not numbers."""
+    text = pa.array(cells)
+    if pc.any(blank := pc.equal(text, "")).as_py():
+        text = pc.if_else(blank, None, text)
+    for dtype in (pa.int64(), pa.float64()):
+        try:
+            # A cast that fails still visits every cell, so try a few first.
+            text[:100].cast(dtype)
+            numbers = text.cast(dtype).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            continue
+        is_code = dtype == pa.int64() and pc.any(pc.match_substring_regex(text, "^0.")).as_py()
+        return None if is_code else pd.Series(numbers, cells.index, name=cells.name)
+    return None
+
+
+def _sample(rows: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
+    return rows.iloc[:: max(1, len(rows) // _SAMPLE_ROWS)]

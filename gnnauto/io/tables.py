@@ -1,0 +1,298 @@
+"""From a node table and an edge table to a graph and its labels."""
+
+import os
+import sys
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Bunch
+
+from gnnauto.features import check_no_leak
+from gnnauto.features.parsing import TEXT, as_text
+from gnnauto.graph import Graph
+from gnnauto.graph.ids import UnmatchedIdError, examples, whole_number
+from gnnauto.io import roles
+from gnnauto.io.cells import Cells
+from gnnauto.io.layout import MAX_ROWS_ABOVE, Hints
+from gnnauto.io.reading import Source, Table
+
+Column = str | int
+TableLike = str | os.PathLike[str] | pd.DataFrame
+
+_INDEX = "(index)"
+_CLASSES_SHOWN = 20
+_ROUNDED_ID = r"-?\d(\.\d+)?[eE]\+\d\d"
+_TOTALS = ("total", "totals", "grand total", "sum")
+
+
+def load_tables(
+    nodes: TableLike,
+    edges: TableLike,
+    *,
+    target: Column | None,
+    id_column: Column | None = None,
+    feature_columns: Sequence[Column] | None = None,
+    edge_columns: Sequence[Column] | None = None,
+    weight_column: Column | None = None,
+    directed: bool = False,
+) -> Bunch:
+    """Read a node table and an edge table, and print what was understood.
+
+    A column is given by its name or its position, from 0.
+
+    Parameters
+    ----------
+    nodes, edges : path or DataFrame
+        A row for each node, and one for each edge. Files are CSV, TSV or other delimited UTF-8
+        text (also gzipped), Parquet or Excel, with a header or without.
+    target : str, int or None
+        The node column that holds the labels; None if there are none. Blank means unlabelled.
+    id_column : str or int, optional
+        The node column that holds the ids. By default, the one that the edges refer to.
+    feature_columns : list, optional
+        By default, all node columns but the ids and the target.
+    edge_columns : (source, target), optional
+        By default, the two edge columns that hold node ids.
+    weight_column : str or int, optional
+        The edge column that holds weights. By default, edges are unweighted.
+    directed : bool, default=False
+        Whether messages flow from source to target only.
+
+    Returns
+    -------
+    sklearn.utils.Bunch
+        ``graph``; ``X`` and ``y``, the labelled `Nodes` and their labels; and ``unlabelled``,
+        the other `Nodes`.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"id": list("abc"), "age": [31, 45, 27], "vip": ["y", "n", None]})
+    >>> calls = pd.DataFrame({"from": ["a", "b"], "to": ["b", "c"]})
+    >>> data = load_tables(people, calls, target="vip")
+    Nodes: 3 in the node table, with ids from 'id'.
+    Edges: 2 undirected in the edge table (2 rows), between 'from' and 'to'.
+    Features: 1 numeric ('age').
+    Target: 'vip', on 2 nodes (66.7%), with 2 classes: 'n' 1, 'y' 1.
+    """
+    if isinstance(feature_columns, str | int):
+        feature_columns = [feature_columns]
+    if edge_columns is not None and (isinstance(edge_columns, str | int) or len(edge_columns) != 2):
+        raise ValueError(f"edge_columns must be a (source, target) pair, not {edge_columns!r}.")
+
+    node_source, edge_source = Source(nodes, "node"), Source(edges, "edge")
+    given = [target, id_column, *([] if feature_columns is None else feature_columns)]
+    node_table = _read_nodes(node_source, edge_source, given)
+    columns = node_table.frame.columns.tolist()
+    label_name = None if target is None else node_table.column(target, "target")
+    chosen = None
+    if feature_columns is not None:
+        chosen = list(
+            dict.fromkeys(node_table.column(c, "feature_columns") for c in feature_columns)
+        )
+    index_name = _add_index_as_column(node_table)
+    if id_column is None:
+        candidates = roles.id_candidates(node_table, label_name)
+    else:
+        key = columns[id_column] if _is_position(id_column, columns) else id_column
+        candidates = [node_table.column(key, "id_column")]
+    if label_name is not None and label_name in [*candidates, *(chosen or [])]:
+        raise ValueError(f"The target {label_name!r} cannot also be the id column or a feature.")
+
+    given = [weight_column, *([] if edge_columns is None else edge_columns)]
+    edge_table = _read_edges(edge_source, node_table.frame[candidates], given)
+    weight = None if weight_column is None else edge_table.column(weight_column, "weight_column")
+    if edge_columns is None:
+        ends = roles.possible_ends(edge_table, weight)
+    else:
+        ends = [edge_table.column(column, "edge_columns") for column in edge_columns]
+    if len({*ends, weight}) != len(ends) + 1:
+        raise ValueError("edge_columns and weight_column must all be different columns.")
+    id_name = candidates[0] if id_column is not None else None
+    if id_name is None:
+        id_name = _find_id(node_table, candidates, index_name, edge_table, ends)
+    if edge_columns is None:
+        ends = roles.find_ends(node_table.frame[id_name], edge_table, ends)
+
+    _drop_totals(node_table, id_name, edge_table, ends)
+    if chosen is None:
+        chosen = [name for name in columns if name not in (id_name, label_name)]
+    cells = Cells(node_table)
+    graph = _build_graph(
+        cells.features(chosen),
+        _id_cells(node_table, id_name),
+        pd.concat([_id_cells(edge_table, name) for name in ends], axis=1),
+        weights=None if weight is None else Cells(edge_table).weights(weight),
+        directed=directed,
+    )
+    labelled, y = np.zeros(graph.n_nodes, bool), np.empty(0)
+    if label_name is not None:
+        labelled, y = cells.labels(label_name)
+        if not len(y):
+            raise ValueError(
+                f"The target {label_name!r} is blank for every node. If there are no labels, "
+                "pass target=None."
+            )
+        check_no_leak(graph.nodes(labelled), y)
+
+    _show(
+        f"Nodes: {graph.n_nodes:,} in {_title(node_table)}, with ids from {id_name!r}.",
+        _describe_edges(graph, edge_table, ends, weight),
+        _describe_features(graph),
+        "Target: none." if label_name is None else _describe_labels(label_name, y, graph.n_nodes),
+        *node_table.notes,
+        *edge_table.notes,
+    )
+    return Bunch(graph=graph, X=graph.nodes(labelled), y=y, unlabelled=graph.nodes(~labelled))
+
+
+def _names(columns: list[Any]) -> list[str]:
+    return [name for name in columns if isinstance(name, str) and whole_number(name) is None]
+
+
+def _is_position(key: Any, columns: list[Hashable]) -> bool:
+    return type(key) is int and key not in columns and -len(columns) <= key < len(columns)
+
+
+def _read_nodes(source: Source, edges: Source, given: list[Any]) -> Table:
+    # The first row of the edges may be a header, with names that the node table has too.
+    in_edges = {cell for row in edges.rows[1:] for cell in row if whole_number(cell) is None}
+    table = source.read(Hints(_names(given), shared=lambda cells: (cells & in_edges) - {""}))
+    if not len(table.frame):
+        raise ValueError(f"{table.title} has no rows, but a graph needs at least one node.")
+    return table
+
+
+def _read_edges(source: Source, ids: pd.DataFrame, given: list[Any]) -> Table:
+    def among_ids(cells: set[str]) -> set[str]:
+        columns = [column.astype(TEXT) for _, column in ids.items()]
+        return {cell for column in columns for cell in column[column.isin(cells - {""})]}
+
+    # One node id is proof that a row is an edge, not a header.
+    return source.read(Hints(_names(given), among_ids, shared_votes=MAX_ROWS_ABOVE))
+
+
+def _add_index_as_column(table: Table) -> Hashable | None:
+    """Let a DataFrame's index compete as the id column, and give its name."""
+    index = table.frame.index
+    if table.is_text or (index.name is not None and index.name in table.frame.columns):
+        return None
+    name = _INDEX if index.name is None else index.name
+    table.frame = table.frame.reset_index(drop=True)
+    table.frame = pd.concat([table.frame, pd.Series(index.to_flat_index(), name=name)], axis=1)
+    return name
+
+
+def _find_id(
+    nodes: Table, candidates: list[Hashable], index: Hashable, edges: Table, ends: list[Hashable]
+) -> Hashable:
+    columns = [name for name in candidates if name != _INDEX]
+    found = roles.find_id_column(nodes, columns, edges, ends)
+    # A nameless index is often only the row number, which edges between other ids may fit.
+    if found is None and index == _INDEX and not any(map(roles.is_named_id, columns)):
+        found = roles.find_id_column(nodes, [_INDEX], edges, ends)
+    if found is None:
+        seen = edges.frame[ends].head(2).to_numpy(object).ravel()
+        raise ValueError(
+            f"No column of {nodes.title} holds the ids that {edges.title} refers to "
+            f"({examples(seen) or 'it has no rows'}). Check that the two belong together, or set "
+            f"id_column to one of {examples(columns or nodes.frame.columns, 10)}."
+        )
+    return found
+
+
+def _drop_totals(nodes: Table, id_name: Hashable, edges: Table, ends: list[Hashable]) -> None:
+    """Drop a last row of totals, which no edge refers to."""
+    if not nodes.is_text:
+        return
+    last = nodes.frame[id_name].iloc[-1]
+    if last.strip(" :").lower() in _TOTALS and not edges.frame[ends].isin([last]).any(axis=None):
+        nodes.frame = nodes.frame.iloc[:-1]
+        nodes.notes.append(f"Skipped the last row of {nodes.title}, {last!r}.")
+
+
+def _id_cells(table: Table, name: Hashable) -> pd.Series:
+    column = table.frame[name]
+    blank = column.isna()
+    if not blank.any() and column.dtype.kind == "O":
+        blank = column == ""
+    if blank.any():
+        row = table.frame[blank].iloc[0].tolist()
+        raise ValueError(
+            f"In {table.title}, {blank.sum():,} of the rows have no id in column {name!r}, such as "
+            f"[{examples(row, 8)}]. Fill in the id, or remove the row."
+        )
+    if table.is_text:
+        # A file that has been through floats shows it all over, so a part of it is enough.
+        some = column.iloc[:100_000]
+        rounded = some[some.str.fullmatch(_ROUNDED_ID)]
+        digits = rounded.str.replace(r"\D|[eE].*", "", regex=True).str.len()
+        size = rounded.astype(float).abs()
+        rounded = rounded[(size >= 2**53) | (size >= 10.0**digits) & (size >= 1e11)]
+        if len(rounded):
+            raise ValueError(
+                f"In {table.title}, column {name!r} holds ids that were rounded as floats, such as "
+                f"{examples(rounded, 3)}. Export the ids again as text."
+            )
+    return column
+
+
+def _build_graph(
+    features: pd.DataFrame, ids: pd.Series, ends: pd.DataFrame, **options: Any
+) -> Graph:
+    try:
+        return Graph(features, edges=ends, ids=ids, **options)
+    except UnmatchedIdError:
+        if not all(isinstance(dtype, pd.StringDtype) for dtype in (ids.dtype, *ends.dtypes)):
+            raise
+    # An end that matches no id as written may differ from one by stray spaces or Unicode form.
+    by_tidy = pd.Series(ids.array, as_text(ids))
+    by_tidy = by_tidy[~by_tidy.index.duplicated(keep=False)]
+    mended = ends.apply(
+        lambda end: end.where(end.isin(ids), as_text(end).map(by_tidy).fillna(end).astype(TEXT))
+    )
+    return Graph(features, edges=mended, ids=ids, **options)
+
+
+def _title(table: Table) -> str:
+    return table.title if table.has_header else f"{table.title} (no header)"
+
+
+def _describe_edges(graph: Graph, table: Table, ends: list[Hashable], weight: Hashable) -> str:
+    source, target = map(repr, ends)
+    way = f"from {source} to {target}" if graph.directed else f"between {source} and {target}"
+    kind = "directed" if graph.directed else "undirected"
+    line = f"Edges: {graph.n_edges:,} {kind} in {_title(table)} ({len(table.frame):,} rows), {way}"
+    line += "." if weight is None else f", weighted by {weight!r}."
+    if unused := [name for name in table.frame.columns if name not in (*ends, weight)]:
+        line += f" Not used: {examples(unused)}"
+        line += " (weight_column names the weights)." if weight is None else "."
+    return line
+
+
+def _describe_features(graph: Graph) -> str:
+    if graph.features is None:
+        return "Features: none, so nodes are known by their ids and degrees."
+    kinds = {**dict.fromkeys("iufm", "numeric"), "b": "boolean", "M": "date"}
+    groups: dict[str, list[Hashable]] = {}
+    for name, dtype in graph.features.dtypes.items():
+        groups.setdefault(kinds.get(dtype.kind, "text or category"), []).append(name)
+    parts = [f"{len(names):,} {kind} ({examples(names, 8)})" for kind, names in groups.items()]
+    return f"Features: {'; '.join(parts)}."
+
+
+def _describe_labels(name: Hashable, y: np.ndarray, n_nodes: int) -> str:
+    line = f"Target: {name!r}, on {len(y):,} nodes ({len(y) / n_nodes:.1%}), with "
+    counts = pd.Series(y).value_counts(sort=False)
+    if y.dtype.kind in "iuf" and len(counts) > _CLASSES_SHOWN:
+        return line + f"{len(counts):,} distinct numbers from {y.min():g} to {y.max():g}."
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], str(item[0])))
+    shown = ", ".join(f"{examples([label])} {count:,}" for label, count in ranked[:_CLASSES_SHOWN])
+    more = ", ..." if len(counts) > _CLASSES_SHOWN else "."
+    return line + f"{len(counts):,} class{'es' * (len(counts) != 1)}: {shown}{more}"
+
+
+def _show(*lines: str) -> None:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
