@@ -1,0 +1,311 @@
+"""The kernels as differentiable TensorFlow ops. `gnnauto.ops` says what each computes.
+
+An input's gradient that a first layer does not need is a call of its own, which TensorFlow prunes.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from gnnauto.ops import Dropout, Sparse, Tensor, portable
+from gnnauto.ops.cpu import attention as fused
+from gnnauto.ops.cpu import chebyshev, elementwise, learning, norms, products
+from gnnauto.ops.cpu.buffers import empty, padded, with_width
+
+_Shape = Sequence[int | None] | None
+_SPARSE_FIELDS = products.Sparse._fields
+
+
+def _call(function: Callable[..., Any], shapes: list[_Shape], *arguments: Any) -> list[Tensor]:
+    """Run `function` on NumPy views of `arguments`, for float32 outputs of the given shapes.
+
+    A dict arrives as a `products.Sparse` and a list as a list. None and numbers pass through.
+    """
+    tensors: list[Tensor] = []
+    readers: list[Callable[[tuple[Any, ...]], Any]] = []
+    for argument in arguments:
+        at = len(tensors)
+        if isinstance(argument, dict):
+            tensors += [argument[field] for field in _SPARSE_FIELDS if field in argument]
+            readers.append(_reader(slice(at, len(tensors)), lambda x: products.Sparse(*x)))
+        elif isinstance(argument, list):
+            tensors += argument
+            readers.append(_reader(slice(at, len(tensors)), list))
+        elif argument is None or isinstance(argument, int | float):
+            readers.append(_constant(argument))
+        else:
+            tensors.append(argument)
+            readers.append(_reader(at, lambda x: x))
+    outputs = tf.numpy_function(
+        lambda *arrays: function(*[read(arrays) for read in readers]),
+        tensors,
+        [tf.float32] * len(shapes),
+        stateful=False,
+    )
+    outputs = tf.nest.flatten(outputs)
+    for output, shape in zip(outputs, shapes, strict=True):
+        output.set_shape(shape)
+    return outputs
+
+
+def _reader(where: int | slice, build: Callable[[Any], Any]) -> Callable[[tuple[Any, ...]], Any]:
+    return lambda arrays: build(arrays[where])
+
+
+def _constant(value: Any) -> Callable[[tuple[Any, ...]], Any]:
+    return lambda arrays: value
+
+
+def _differentiable(op: Callable[..., Any], *inputs: Tensor | Sparse | None) -> Any:
+    """Apply `op`, which returns its output and a function giving one gradient per input.
+
+    Inputs that are None or sparse have no gradient, and their entries are ignored.
+    """
+    dense = [at for at, x in enumerate(inputs) if x is not None and not isinstance(x, dict)]
+
+    @tf.custom_gradient
+    def apply(*tensors: Tensor) -> Any:
+        given = dict(zip(dense, tensors, strict=True))
+        output, backward = op(*(given.get(at, x) for at, x in enumerate(inputs)))
+
+        def gradients(upstream: Tensor, *_: Tensor) -> list[Tensor]:
+            results = backward(tf.convert_to_tensor(upstream))
+            return [results[at] for at in dense]
+
+        return output, gradients
+
+    return apply(*(tf.convert_to_tensor(inputs[at]) for at in dense))
+
+
+def _sizes(reach: np.ndarray | None, hops: int, x: Any, graph: products.Sparse) -> list[int]:
+    """The rows within each number of hops, checked, since the kernels trust them."""
+    sizes = [len(graph.indptr) - 1] * (hops + 1) if reach is None else reach.tolist()
+    if products.count_rows(x) != sizes[-1] or graph.indptr[-1] != len(graph.indices):
+        raise ValueError(
+            f"Expected one row of features for each of the edges' {sizes[-1]} nodes, got "
+            f"{products.count_rows(x)}. Pass the whole graph's features, uncut by batching."
+        )
+    return sizes
+
+
+def dense(
+    x: Tensor | Sparse, kernel: Tensor, start: Tensor | None, n_rows: Tensor | None
+) -> Tensor:
+    n_features, units = kernel.shape
+    has_bias = start is not None and len(start.shape) == 1
+
+    def forward(x: Any, kernel: np.ndarray, start: Any, n_rows: Any) -> np.ndarray:
+        n_rows = products.count_rows(x) if n_rows is None else int(n_rows)
+        start = None if start is None else padded(start)
+        return with_width(products.multiply(x, padded(kernel), n_rows, start), units)
+
+    def to_weights(gradient: np.ndarray, x: Any) -> list[np.ndarray]:
+        wide = padded(gradient)
+        results = [products.multiply_transposed(x, wide, n_features)]
+        results += [products.column_sums(wide)] if has_bias else []
+        return [with_width(result, units) for result in results]
+
+    def to_input(gradient: np.ndarray, x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+        back = padded(kernel.T.copy())
+        d_x = empty(len(x), back.shape[1])
+        products.multiply(gradient, back, len(gradient), out=d_x)
+        d_x[len(gradient) :] = 0
+        return with_width(d_x, n_features)
+
+    def op(x: Tensor | Sparse, kernel: Tensor, start: Tensor | None) -> Any:
+        def backward(gradient: Tensor) -> list[Tensor]:
+            shapes = [kernel.shape, [units]] if has_bias else [kernel.shape]
+            d_kernel, *d_bias = _call(to_weights, shapes, gradient, x)
+            d_x = [None] if isinstance(x, dict) else _call(to_input, [x.shape], gradient, x, kernel)
+            return [*d_x, d_kernel, *(d_bias or [gradient])]
+
+        return _call(forward, [[None, units]], x, kernel, start, n_rows)[0], backward
+
+    return _differentiable(op, x, kernel, start)
+
+
+def dropout(x: Tensor, drop: Dropout, activation: str) -> Tensor:
+    code = elementwise.ACTIVATIONS.index(activation)
+
+    def op(x: Tensor) -> Any:
+        (out,) = _call(elementwise.activate, [x.shape], x, code, *drop)
+        return out, lambda d: _call(elementwise.activate_backward, [x.shape], d, out, code, *drop)
+
+    return _differentiable(op, x)
+
+
+def attend(
+    z: Tensor,
+    attention: Tensor,
+    bias: Tensor,
+    edges: Sparse,
+    reach: Tensor | None,
+    edge_scores: Tensor | None,
+    drop_attention: Dropout,
+    drop_values: Dropout,
+) -> Tensor:
+    noise = *drop_attention, *drop_values
+
+    def forward(z: np.ndarray, weights: Any, edges: Any, reach: Any, *noise: Any) -> Any:
+        n_targets = _sizes(reach, 1, z, edges)[0]
+        drop = fused.Dropout(*noise)
+        return fused.attend(z, fused.Layout(*weights), edges, n_targets, drop)
+
+    def to_inputs(
+        d: np.ndarray, saved: Any, weights: Any, edges: Any, order: Any, *noise: Any
+    ) -> Any:
+        layout, drop = fused.Layout(*weights), fused.Dropout(*noise)
+        return fused.attend_backward(d, saved, layout, edges, order, drop)
+
+    def op(z: Tensor, *parameters: Tensor | None) -> Any:
+        weights = [tensor for tensor in parameters if tensor is not None]
+        saved = _call(forward, [[None, z.shape[1]], *[None] * 4], z, weights, edges, reach, *noise)
+        shapes = [tensor.shape for tensor in (z, *weights)]
+        order = edges["t_order"]
+        return saved[0], lambda d: _call(to_inputs, shapes, d, saved, weights, edges, order, *noise)
+
+    return _differentiable(op, z, attention, bias, edge_scores)
+
+
+def _transposed(kernels: np.ndarray) -> np.ndarray:
+    return kernels.transpose(0, 2, 1).copy()
+
+
+def _sum_bias(gradient: np.ndarray) -> np.ndarray:
+    return with_width(products.column_sums(padded(gradient)), gradient.shape[1])
+
+
+def project_then_propagate(
+    x: Tensor | Sparse, kernels: Tensor, bias: Tensor, operator: Sparse, reach: Tensor | None
+) -> Tensor:
+    n_terms, _, units = shape = tuple(kernels.shape)
+
+    def forward(x: Any, kernels: np.ndarray, bias: np.ndarray, graph: Any, reach: Any) -> Any:
+        sizes = _sizes(reach, n_terms - 1, x, graph)
+        return chebyshev.project_then_propagate(graph, x, sizes[-1], kernels, bias, sizes, False)
+
+    def to_weights(gradient: np.ndarray, x: Any, graph: Any, reach: Any) -> list[np.ndarray]:
+        sizes = _sizes(reach, n_terms - 1, x, graph)
+        terms = list(chebyshev.basis(graph, gradient, sizes, transpose=True))
+        return [
+            chebyshev.kernel_gradients([x] * n_terms, terms, shape),
+            _sum_bias(gradient),
+            *terms,
+        ]
+
+    def to_input(terms: list[np.ndarray], kernels: np.ndarray) -> np.ndarray:
+        return chebyshev.combine(terms, _transposed(kernels), None, len(terms[-1]))
+
+    def op(x: Tensor | Sparse, kernels: Tensor, bias: Tensor) -> Any:
+        def backward(gradient: Tensor) -> list[Tensor]:
+            shapes: list[_Shape] = [shape, [units], *[None] * n_terms]
+            d_kernels, d_bias, *terms = _call(to_weights, shapes, gradient, x, operator, reach)
+            d_x = [None] if isinstance(x, dict) else _call(to_input, [x.shape], terms, kernels)
+            return [*d_x, d_kernels, d_bias]
+
+        return _call(forward, [[None, units]], x, kernels, bias, operator, reach)[0], backward
+
+    return _differentiable(op, x, kernels, bias)
+
+
+def propagate_then_project(
+    x: Tensor, kernels: Tensor, bias: Tensor, operator: Sparse, reach: Tensor | None
+) -> Tensor:
+    n_terms, _, units = shape = tuple(kernels.shape)
+
+    def forward(x: Any, kernels: np.ndarray, bias: np.ndarray, graph: Any, reach: Any) -> Any:
+        sizes = _sizes(reach, n_terms - 1, x, graph)
+        terms = list(chebyshev.basis(graph, x, sizes[::-1], transpose=False))
+        return [chebyshev.combine(terms, kernels, bias, sizes[0]), *terms]
+
+    def to_weights(gradient: np.ndarray, terms: list[Any]) -> list[np.ndarray]:
+        d_kernels = chebyshev.kernel_gradients(terms, [padded(gradient)] * n_terms, shape)
+        return [d_kernels, _sum_bias(gradient)]
+
+    def to_input(d: np.ndarray, x: np.ndarray, kernels: np.ndarray, graph: Any, reach: Any) -> Any:
+        sizes = _sizes(reach, n_terms - 1, x, graph)[::-1]
+        back = _transposed(kernels)
+        return chebyshev.project_then_propagate(graph, d, len(d), back, None, sizes, True)
+
+    def op(x: Tensor, kernels: Tensor, bias: Tensor) -> Any:
+        shapes: list[_Shape] = [[None, units], *[None] * n_terms]
+        out, *terms = _call(forward, shapes, x, kernels, bias, operator, reach)
+        return out, lambda d: [
+            *_call(to_input, [x.shape], d, x, kernels, operator, reach),
+            *_call(to_weights, [shape, [units]], d, terms),
+        ]
+
+    return _differentiable(op, x, kernels, bias)
+
+
+def chebyshev_filter(
+    x: Tensor, coefficients: Tensor, operator: Sparse, reach: Tensor | None
+) -> Tensor:
+    def forward(x: np.ndarray, coefficients: np.ndarray, graph: Any, reach: Any) -> np.ndarray:
+        sizes = _sizes(reach, len(coefficients) - 1, x, graph)
+        return chebyshev.apply_filter(graph, x, coefficients, sizes)
+
+    def to_inputs(d: np.ndarray, x: Any, coefficients: np.ndarray, graph: Any, reach: Any) -> Any:
+        sizes = _sizes(reach, len(coefficients) - 1, x, graph)
+        return chebyshev.apply_filter_backward(graph, d, x, coefficients, sizes)
+
+    def op(x: Tensor, coefficients: Tensor) -> Any:
+        inputs = x, coefficients, operator, reach
+        (out,) = _call(forward, [[None, x.shape[1]]], *inputs)
+        return out, lambda d: _call(to_inputs, [x.shape, coefficients.shape], d, *inputs)
+
+    return _differentiable(op, x, coefficients)
+
+
+def layer_norm(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> Tensor:
+    def op(x: Tensor, gamma: Tensor, beta: Tensor) -> Any:
+        out, moments = _call(norms.layer_norm, [x.shape, None], x, gamma, beta, epsilon)
+        shapes = [x.shape, gamma.shape, beta.shape]
+        return out, lambda d: _call(norms.layer_norm_backward, shapes, d, x, gamma, moments)
+
+    return _differentiable(op, x, gamma, beta)
+
+
+def batch_norm(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> list[Tensor]:
+    def op(x: Tensor, gamma: Tensor, beta: Tensor) -> Any:
+        shapes = [x.shape, gamma.shape, beta.shape]
+        outputs = _call(norms.batch_norm, shapes, x, gamma, beta, epsilon)
+        saved = x, gamma, *outputs[1:], epsilon
+        return outputs, lambda d: _call(norms.batch_norm_backward, shapes, d, *saved)
+
+    return _differentiable(op, x, gamma, beta)
+
+
+def rescale(x: Tensor, centre: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    def op(*inputs: Tensor) -> Any:
+        def backward(gradient: Tensor) -> list[Tensor]:  # rare: training does not come this way
+            with tf.GradientTape() as tape:
+                tape.watch(inputs)
+                out = portable.rescale(*inputs)
+            return tape.gradient(out, inputs, gradient)
+
+        return _call(norms.rescale, [x.shape], *inputs)[0], backward
+
+    return _differentiable(op, x, centre, scale, shift)
+
+
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    def op(logits: Tensor) -> Any:
+        loss, d_logits = _call(learning.cross_entropy, [[], logits.shape], logits, targets)
+        return loss, lambda d: _call(learning.scaled, [logits.shape], d_logits, d)
+
+    return _differentiable(op, logits)
+
+
+def adam(
+    state: list[Tensor],
+    gradient: Tensor,
+    groups: tuple[Tensor, Tensor, Tensor],
+    betas: tuple[float, float],
+    epsilon: float,
+) -> list[Tensor]:
+    weights, mean, square = state
+    shapes = [*[weights.shape] * 3, []]
+    return _call(learning.adam, shapes, weights, gradient, mean, square, *groups, *betas, epsilon)

@@ -1,0 +1,98 @@
+"""Output arrays for the kernels: aligned, so that TensorFlow takes them without a copy."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from gnnauto.ops.cpu.lanes import LANES
+from gnnauto.ops.cpu.threads import INTEGER, MATRIX, ROWS_OUT, kernel, launch, next_chunk
+
+_ALIGNMENT = 64
+_SMALLEST_REUSED = 2**16  # in bytes; malloc keeps smaller blocks warm by itself
+_Memory = tuple[int, int, np.ndarray]  # bytes, aligned address, owner
+_local = threading.local()
+
+
+@contextmanager
+def reusing_buffers() -> Iterator[None]:
+    """Recycle this thread's arrays meanwhile: fresh pages cost more than most kernels do."""
+    outer = getattr(_local, "free", None)
+    _local.free = free = []
+    try:
+        yield
+    finally:
+        _local.free = outer
+        free.clear()
+
+
+class _Lease:
+    """The base of an array, which gives the memory back when its last view is gone."""
+
+    def __init__(self, memory: _Memory, shape: tuple[int, ...], free: list[_Memory] | None):
+        self.memory, self.free = memory, free
+        self.__array_interface__ = {
+            "data": (memory[1], False),
+            "shape": shape,
+            "typestr": "<f4",
+            "version": 3,
+        }
+
+    def __del__(self) -> None:
+        if self.free is not None:
+            self.free.append(self.memory)
+
+
+def _take(free: list[_Memory], size: int) -> _Memory | None:
+    """The tightest fit, and of those the most recently used, which is likeliest to be cached."""
+    best, best_size = -1, 4 * size
+    for position, memory in enumerate(free):
+        if size <= memory[0] <= best_size:
+            best, best_size = position, memory[0]
+    return free.pop(best) if best >= 0 else None
+
+
+def empty(*shape: int) -> np.ndarray:
+    size = 4 * math.prod(shape)
+    free = getattr(_local, "free", None) if size >= _SMALLEST_REUSED else None
+    memory = _take(free, size) if free else None
+    if memory is None:
+        owner = np.empty(size + _ALIGNMENT, np.uint8)
+        memory = size, -(-owner.ctypes.data // _ALIGNMENT) * _ALIGNMENT, owner
+    return np.asarray(_Lease(memory, shape, free))
+
+
+def whole_vectors(width: int) -> int:
+    return -(-width // LANES) * LANES
+
+
+@kernel(MATRIX, INTEGER, ROWS_OUT)
+def _copy_columns(job: np.ndarray, x: np.ndarray, width: int, out: np.ndarray) -> None:
+    chunk = next_chunk(job, (0, 0, 0))
+    while chunk[0] < chunk[1]:
+        block = out[chunk[0] : chunk[1]]
+        if width < out.shape[1]:
+            block[:] = 0
+        source = x[chunk[0] : chunk[1]]
+        for column in range(width):
+            for row in range(len(block)):
+                block[row, column] = source[row, column]
+        chunk = next_chunk(job, chunk)
+
+
+def with_width(x: np.ndarray, width: int, groups: int = 1) -> np.ndarray:
+    """Cut or zero-pad each of a row's `groups` equal parts to `width` columns."""
+    old = x.shape[-1] // groups
+    if old == width:
+        return x
+    rows = x.reshape(-1, old)
+    out = empty(len(rows), width)
+    launch(_copy_columns, len(rows), 128, 2 * rows.size, rows, min(old, width), out)
+    return out.reshape(*x.shape[:-1], groups * width)
+
+
+def padded(x: np.ndarray, groups: int = 1) -> np.ndarray:
+    """`x` with each group of columns widened to whole vectors."""
+    return with_width(x, whole_vectors(x.shape[-1] // groups), groups)
