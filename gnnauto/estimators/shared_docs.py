@@ -1,0 +1,63 @@
+"""The part of the estimators' docstrings that they have in common."""
+
+from typing import TypeVar
+
+_Class = TypeVar("_Class", bound=type)
+
+_SHARED = """n_layers : int, default=2
+        The number of graph layers.
+    linear_head : bool or "auto", default="auto"
+        If True a dense layer makes the output, else the last graph layer does.
+    residual : bool or "auto", default="auto"
+        Whether each graph layer adds a linear map of its input.
+    norm : {None, "layer", "batch"}, default=None
+        The normalisation of hidden layers.
+    activation : str
+        The name of the hidden layers' Keras activation.
+    dropout : float or "auto", default="auto"
+    input_dropout : float, optional
+        The dropout on the features; by default `dropout`.
+    l2 : float or "auto", default="auto"
+        The loss gains l2 × ½‖W‖² over kernels and attention vectors.
+    learning_rate : float, default=0.01
+        Adam's.
+    max_epochs : int or "auto", default="auto"
+        "auto" is 1,000 with early stopping on validation nodes, else 200.
+    patience : int or None, default=100
+        Epochs without progress before training stops. None runs every epoch.
+    monitor : "loss", str or scorer, default="loss"
+        What chooses the best epoch on the validation nodes.
+    validation_fraction : float, None or "auto", default="auto"
+        The share of labels held out when `fit` gets no `X_val`. "auto" is a tenth if there are
+        1,000 labels or `monitor` is a scorer, else none.
+    class_weight : dict or "balanced", optional
+    consistency : float or "auto", default="auto"
+        The weight of a term that makes predictions on all nodes confident and stable.
+    warm_start : bool, default=False
+        If True, `fit` goes on from the fitted weights for up to `max_epochs` more.
+    callbacks : list, optional
+        Keras callbacks, or functions ``f(epoch, logs)`` that return True to stop.
+    scaling : {"auto", None, "standard", "robust", "row"}, default="auto"
+    n_neighbors : int, optional
+        For a plain table with no edges: link each row to this many similar ones.
+    random_state : int, RandomState or None, default=None
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    n_features_in_ : int
+    n_iter_ : int
+        The number of epochs run.
+    history_ : dict of lists
+        Each epoch's "loss", and with validation "val_loss" and perhaps "val_score".
+    config_ : dict
+        The parameters, with each "auto" as settled from the data.
+    model_ : keras.Model"""
+
+
+def with_shared_docs(estimator: _Class) -> _Class:
+    """Fill in ``{shared}``."""
+    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", _SHARED)
+    return estimator

@@ -1,0 +1,145 @@
+"""Checks labels, weights and validation data, and holds out nodes for early stopping."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from gnnauto.graph import Nodes, as_nodes
+from gnnauto.graph.ids import examples
+
+
+def check_labels(X: Any, y: Any, name: str = "y") -> np.ndarray:
+    """One class label for each row of `X`, as an array."""
+    if y is None:
+        raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
+    nodes = as_nodes(X)
+    # NumPy would turn a list's NaN into the string "nan".
+    given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if given.ndim == 2 and given.shape[1] > 1:
+        raise ValueError(
+            f"{name} must hold one class for each node, but has shape {given.shape}. "
+            "Pass one-hot labels as y.argmax(axis=1)."
+        )
+    missing = pd.isna(given)
+    if given.dtype.kind in "OUT":
+        missing[~missing] = [isinstance(v, str) and not v.strip() for v in given[~missing]]
+    if missing.any():
+        raise ValueError(
+            f"{name} contains NaN, None or '' in {missing.sum():,} places. Leave unlabelled nodes "
+            "out; they still pass messages: known = y.notna() & (y != ''); "
+            "fit(X[known], y[known])."
+        )
+    if given.dtype == object:
+        kind = pd.api.types.infer_dtype(given.ravel())
+        if kind in ("mixed", "mixed-integer"):
+            raise ValueError(f"Unknown label type: {name} mixes text and numbers. Use one kind.")
+        if kind != "string" or isinstance(y, list | tuple):
+            given = np.array(given.tolist())
+    labels = column_or_1d(given, warn=True)
+    n_rows = len(nodes) if nodes is not None else X.shape[0] if hasattr(X, "shape") else len(X)
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"{name.replace('y', 'X')} and {name} have inconsistent numbers of samples: "
+            f"{n_rows:,} nodes and {len(labels):,} labels. Choose the labelled nodes with "
+            "graph.nodes(ids)."
+        )
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError(f"{name} contains infinity, which is not a class.")
+    with warnings.catch_warnings():  # one label per class is ordinary on a graph
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        check_classification_targets(labels)
+    if nodes is not None:
+        _check_order(nodes, y, name)
+    if labels.dtype.kind in "if" and labels.min(initial=0) == -1 and {0, 1} <= set(labels):
+        warnings.warn(
+            f"{name} holds -1 beside 0 and 1. Here -1 is a class like any other. If it means "
+            "unlabelled, leave those nodes out: fit(X[y != -1], y[y != -1]).",
+            stacklevel=4,
+        )
+    return labels
+
+
+def _check_order(nodes: Nodes, values: Any, name: str) -> None:
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        return
+    ids = pd.Index(nodes.ids, tupleize_cols=False)
+    index = values.index
+    if not index.equals(ids) and index.isin(ids).all() and ids.isin(index).all():
+        raise ValueError(
+            f"{name} is indexed by the nodes' ids, but in another order. Pass {name}.loc[X.ids] "
+            f"to match by id, or {name}.to_numpy() to match by position."
+        )
+
+
+def check_sample_weight(nodes: Nodes, sample_weight: Any) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(len(nodes))
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(len(nodes), sample_weight)
+    _check_order(nodes, sample_weight, "sample_weight")
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (len(nodes),):
+        raise ValueError(f"sample_weight has shape {weights.shape}, expected ({len(nodes)},).")
+    if (weights < 0).any():
+        raise ValueError("sample_weight must not be negative.")
+    return weights
+
+
+def check_validation_set(X: Any, y: np.ndarray, X_val: Any, y_val: Any) -> np.ndarray | None:
+    """Refuse validation data that would mislead; give its labels, or None if there is none."""
+    if X_val is None and y_val is None:
+        return None
+    if X_val is None or y_val is None:
+        raise ValueError("X_val and y_val must be given together.")
+    labels = check_labels(X_val, y_val, "y_val")
+    if not len(labels):
+        raise ValueError("X_val holds no nodes. Leave it out, or choose some.")
+    classes = pd.Index(np.unique(y))
+    unknown = pd.unique(labels[classes.get_indexer(pd.Index(labels)) < 0])
+    if len(unknown):
+        raise ValueError(
+            f"y_val holds labels that y does not: {examples(unknown)}; y has {examples(classes)}. "
+            "Encode both alike, and give each class at least one training node."
+        )
+    training, held_out = as_nodes(X), as_nodes(X_val)
+    if (training is None) != (held_out is None):
+        raise ValueError("X and X_val must be of one kind: both nodes of a graph, or both tables.")
+    if training is None or held_out is None:
+        return labels
+    graph, other = training.graph, held_out.graph
+    if graph.lineage != other.lineage:
+        raise ValueError(
+            "X and X_val did not go through the same MapFeatures steps. In a Pipeline, set "
+            'transform_input=["X_val"].'
+        )
+    if graph is other or _share_nodes(training, held_out):
+        shared = training.ids[pd.Index(training.ids).isin(held_out.ids)]
+        if len(shared):
+            raise ValueError(
+                f"X_val overlaps the training nodes in {len(set(shared)):,} ids, such as "
+                f"{examples(pd.unique(shared))}. Validation nodes must not be trained on."
+            )
+    return labels
+
+
+def _share_nodes(a: Nodes, b: Nodes) -> bool:
+    """Whether an id means one node in both graphs. Default ids 0, 1, … alone do not show it."""
+    same_features = a.graph.n_features and a.graph.features_key == b.graph.features_key
+    same_edges = a.graph.structure_key == b.graph.structure_key
+    return bool(same_features or same_edges) and a.graph.ids_key == b.graph.ids_key
+
+
+def hold_out(
+    positions: np.ndarray, codes: np.ndarray, fraction: float, random: np.random.Generator
+) -> np.ndarray:
+    """A stratified mask of rows. A node's repeats stay together, and each class keeps one."""
+    nodes, first = np.unique(positions, return_index=True)
+    chosen = []
+    for code in np.unique(codes[first]):
+        members = random.permutation(nodes[codes[first] == code])
+        chosen.append(members[: min(len(members) - 1, max(1, round(fraction * len(members))))])
+    return np.isin(positions, np.concatenate(chosen))

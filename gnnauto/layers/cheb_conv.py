@@ -1,0 +1,146 @@
+"""Spectral filters in the Chebyshev basis."""
+
+from dataclasses import asdict
+from typing import Any
+
+import keras
+import numpy as np
+
+from gnnauto import ops
+from gnnauto.graph.operators import ScaledLaplacian
+from gnnauto.layers.base import GraphLayer, Noise, ProjectingLayer, check_count
+from gnnauto.ops import Sparse, Tensor
+
+
+@keras.saving.register_keras_serializable("gnnauto")
+class ChebConv(ProjectingLayer):
+    """Chebyshev convolution (Defferrard et al. 2016, "Convolutional Neural Networks on Graphs
+    with Fast Localized Spectral Filtering").
+
+    On the undirected graph, with L̂ = 2 L / λmax − I::
+
+        out = activation(Σ_{k<K} T_k(L̂) x Θ_k + bias),   T_k = 2 L̂ T_{k−1} − T_{k−2}
+
+    Call it on ``[features, edges]``: features of shape (nodes, width) and ``edges`` from
+    :meth:`prepare`. The output is (nodes, units). The weights are ``kernel`` (K, width, units)
+    and ``bias``.
+
+    Parameters
+    ----------
+    units : int
+    K : int, default=3
+        The number of terms. The layer reaches K − 1 hops, so K=1 ignores the graph.
+    laplacian : {"sym", "rw", "none"}, default="sym"
+        D^-½ (D − A) D^-½, D^-1 (D − A) or D − A.
+    lambda_max : None, "auto" or float, default=None
+        "auto" computes it for each graph. None is 2 for the normalised Laplacians, and computed
+        for "none". A number below the graph's spectrum is refused.
+    activation, use_bias, kernel_initializer, bias_initializer, kernel_regularizer, bias_regularizer
+        As in ``keras.layers.Dense``.
+    """
+
+    operator: ScaledLaplacian
+
+    def __init__(
+        self,
+        units: int,
+        K: int = 3,
+        *,
+        laplacian: str = "sym",
+        lambda_max: float | str | None = None,
+        activation: Any = None,
+        use_bias: bool = True,
+        kernel_initializer: Any = "glorot_uniform",
+        bias_initializer: Any = "zeros",
+        kernel_regularizer: Any = None,
+        bias_regularizer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            units,
+            activation=activation,
+            use_bias=use_bias,
+            kernel_initializer=kernel_initializer,
+            bias_initializer=bias_initializer,
+            kernel_regularizer=kernel_regularizer,
+            bias_regularizer=bias_regularizer,
+            **kwargs,
+        )
+        self.K = check_count("K", K)
+        self.hops = self.K - 1
+        self.operator = ScaledLaplacian(laplacian, lambda_max)
+
+    def output_width(self, input_width: int) -> int:
+        return self.units
+
+    def build(self, input_shape: Any) -> None:
+        self.kernel = self._add_kernel(
+            "kernel", (self.K, self._input_width(input_shape), self.units)
+        )
+        self.bias = self._add_bias(self.units)
+
+    def call(self, inputs: Any) -> Tensor:
+        return self.activation(self.convolve(*self._unpack(inputs), None, Noise()))
+
+    def convolve(
+        self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise
+    ) -> Tensor:
+        kernels = keras.ops.convert_to_tensor(self.kernel)
+        return ops.chebyshev_conv(x, kernels, self._bias_or_zeros(self.units), edges, reach)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"K": self.K} | asdict(self.operator)
+
+
+@keras.saving.register_keras_serializable("gnnauto")
+class ChebFilter(GraphLayer):
+    """One learned filter for all columns (ChebNetII: He et al. 2022, "Convolutional Neural
+    Networks on Graphs with Chebyshev Approximation, Revisited").
+
+    ``out = p(L̂) x``, where p is the polynomial of K terms that takes the value max(filter[j], 0)
+    at the j-th Chebyshev node, from low frequencies to high. ``filter`` starts at 1, which leaves
+    x as it is. Call it as :class:`ChebConv`; the output has the shape of the features.
+
+    Parameters
+    ----------
+    K : int, default=11
+    laplacian, lambda_max
+        As in :class:`ChebConv`.
+    """
+
+    operator: ScaledLaplacian
+
+    def __init__(
+        self,
+        K: int = 11,
+        *,
+        laplacian: str = "sym",
+        lambda_max: float | str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.K = check_count("K", K)
+        self.hops = self.K - 1
+        self.operator = ScaledLaplacian(laplacian, lambda_max)
+
+    def output_width(self, input_width: int) -> int:
+        return input_width
+
+    def build(self, input_shape: Any) -> None:
+        self._input_width(input_shape)
+        self.filter = self.add_weight((self.K,), "ones", name="filter")
+
+    def call(self, inputs: Any) -> Tensor:
+        return self.convolve(*self._unpack(inputs), None, Noise())
+
+    def convolve(
+        self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise
+    ) -> Tensor:
+        points = np.polynomial.chebyshev.chebpts1(self.K)
+        interpolate = np.linalg.inv(np.polynomial.chebyshev.chebvander(points, self.K - 1))
+        values = keras.ops.relu(keras.ops.convert_to_tensor(self.filter))
+        coefficients = keras.ops.sum(values * interpolate.astype(np.float32), axis=1)
+        return ops.chebyshev_filter(x, coefficients, edges, reach)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"K": self.K} | asdict(self.operator)

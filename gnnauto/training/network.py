@@ -1,0 +1,207 @@
+"""The Keras model of an estimator: graph layers with dropout, residuals and norms round them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import keras
+
+from gnnauto import ops
+from gnnauto.layers.base import GraphLayer, Noise, draw_seeds
+from gnnauto.ops import NO_DROPOUT, Dropout, Sparse, Tensor
+
+# A program draws the first weights from the estimator's seed; Keras's would use Python's global one.
+UNINITIALISED: dict[str, Any] = {"kernel_initializer": "zeros", "dtype": "float32"}
+_EPSILON = 1e-5
+_MOMENTUM = 0.9
+_SEEDS_PER_STAGE = 3
+_value = keras.ops.convert_to_tensor
+
+
+class Rates(NamedTuple):
+    """Dropout rates: on the features, between and within layers, and on attention."""
+
+    inputs: Tensor = 0.0
+    hidden: Tensor = 0.0
+    attention: Tensor = 0.0
+
+
+@keras.saving.register_keras_serializable("gnnauto")
+class Stage(keras.layers.Layer):
+    """``norm(layer(x) + dense(x))``, any part of which may be absent.
+
+    `units` is the width of the dense part: a dense layer if alone, else a residual.
+    """
+
+    def __init__(
+        self,
+        layer: GraphLayer | None = None,
+        units: int | None = None,
+        norm: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.layer, self.units, self.norm = layer, units, norm
+        self.hops = 0 if layer is None else layer.hops
+
+    def build(self, input_shape: tuple[Any, int]) -> None:
+        self.width = width = input_shape[1]
+        if self.layer is not None:
+            self.layer.build([input_shape, {}])
+            self.width = self.layer.output_width(width)
+        if self.units is not None:
+            self.width = self.units
+            self.kernel = self.add_weight((width, self.units), "zeros", name="kernel")
+        if self.layer is None:
+            self.bias = self.add_weight((self.width,), "zeros", name="bias")
+        if self.norm is not None:
+            self.gamma = self.add_weight((self.width,), "ones", name="gamma")
+            self.beta = self.add_weight((self.width,), "zeros", name="beta")
+        if self.norm == "batch":
+            self.moments = self.add_weight(
+                (3, self.width), "zeros", trainable=False, name="moments"
+            )
+
+    def apply(
+        self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise | None
+    ) -> Tensor:
+        """The stage's output. `noise` is None outside training."""
+        if self.layer is None:
+            out = _value(self.bias)
+        else:
+            out = self.layer.convolve(x, edges, reach, noise or Noise())
+        if self.units is not None:
+            out = ops.dense(x, _value(self.kernel), out, None if reach is None else reach[0])
+        if self.norm == "layer":
+            return ops.layer_norm(out, _value(self.gamma), _value(self.beta), _EPSILON)
+        return self._batch_norm(out, noise is not None) if self.norm == "batch" else out
+
+    def _batch_norm(self, x: Tensor, training: bool) -> Tensor:
+        # The moving averages start at 0 and carry their total weight, so that they hold no trace
+        # of a starting value: a variance of 1 would swamp small activations for 100 epochs.
+        gamma, beta, moments = _value(self.gamma), _value(self.beta), _value(self.moments)
+        if training:
+            out, mean, variance = ops.batch_norm(x, gamma, beta, _EPSILON)
+            latest = keras.ops.stack([mean, variance, keras.ops.ones_like(mean)])
+            self.moments.assign(_MOMENTUM * moments + (1 - _MOMENTUM) * latest)
+            return out
+        mean, variance, weight = keras.ops.unstack(moments, 3)
+        weight = keras.ops.maximum(weight, 1 - _MOMENTUM)
+        scale = gamma * keras.ops.rsqrt(variance / weight + _EPSILON)
+        return ops.rescale(x, mean / weight, scale, beta)
+
+    def get_config(self) -> dict[str, Any]:
+        layer = keras.saving.serialize_keras_object(self.layer)
+        return super().get_config() | {"layer": layer, "units": self.units, "norm": self.norm}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Stage":
+        return cls(**config | {"layer": keras.saving.deserialize_keras_object(config["layer"])})
+
+
+@keras.saving.register_keras_serializable("gnnauto")
+class Network(keras.Model):
+    """Stages in sequence. Called on ``[encoded features, prepare(graph)]``, it gives logits.
+
+    The stages before `output_stage` end in the activation. Any after it filter the logits.
+    """
+
+    def __init__(
+        self,
+        stages: list[Stage],
+        n_features: int,
+        output_stage: int,
+        activation: str,
+        rates: tuple[float, ...],
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.stages, self.n_features, self.output_stage = stages, n_features, output_stage
+        self.activation, self.rates = activation, tuple(rates)
+        self.seed_generator = keras.random.SeedGenerator(0)
+        self.hops = sum(stage.hops for stage in stages)
+        self.n_seeds = _SEEDS_PER_STAGE * len(stages)
+        width = n_features
+        for stage in stages:
+            if not stage.built:
+                stage.build((None, width))
+            width = stage.width
+        self.embedding_width = stages[max(0, output_stage - 1)].width
+        self.built = True
+
+    @property
+    def graph_layer(self) -> GraphLayer:
+        """A layer that stands for all in preparing edges."""
+        return next(stage.layer for stage in self.stages if stage.layer is not None)
+
+    def prepare(self, graph: Any) -> Sparse:
+        return self.graph_layer.prepare(graph)
+
+    def call(self, inputs: Any, training: bool = False) -> Tensor:
+        features, edges = self.graph_layer._unpack(inputs)
+        if not training:
+            return self.forward(features, edges)
+        seeds = iter(draw_seeds(self.seed_generator, self.n_seeds))
+        return self.forward(features, edges, None, Rates(*self.rates), seeds)
+
+    def forward(
+        self,
+        x: Tensor | Sparse,
+        edges: Sparse,
+        reach: Tensor | None = None,
+        rates: Rates | None = None,
+        seeds: Iterator[Tensor] | None = None,
+        embed: bool = False,
+    ) -> Tensor:
+        """Logits, or with `embed` what they are made from. `rates` and `seeds` mean training."""
+        remaining, activation = self.hops, "linear"
+        for position, stage in enumerate(self.stages):
+            drop, noise = NO_DROPOUT, None
+            if rates is not None and seeds is not None:
+                if position <= self.output_stage:
+                    drop = Dropout(rates.hidden if position else rates.inputs, next(seeds))
+                noise = Noise(
+                    Dropout(rates.attention, next(seeds)), Dropout(rates.hidden, next(seeds))
+                )
+            x = ops.dropout(x, drop, activation)
+            activation = self.activation if position < self.output_stage else "linear"
+            remaining -= stage.hops
+            own = None if reach is None else reach[remaining : remaining + stage.hops + 1]
+            if embed and 0 < position == self.output_stage:
+                x = x if own is None else x[: own[0]]
+            else:
+                x = stage.apply(x, edges, own, noise)
+        return x
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "stages": [keras.saving.serialize_keras_object(stage) for stage in self.stages],
+            "n_features": self.n_features,
+            "output_stage": self.output_stage,
+            "activation": self.activation,
+            "rates": self.rates,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Network":
+        stages = [keras.saving.deserialize_keras_object(stage) for stage in config["stages"]]
+        return cls(**config | {"stages": stages})
+
+
+def stack(
+    hidden: Sequence[tuple[GraphLayer | None, int]],
+    output: tuple[GraphLayer | None, int],
+    filters: Sequence[GraphLayer],
+    n_features: int,
+    config: dict[str, Any],
+) -> Network:
+    """Assemble a network from (layer, output width) pairs; None stands for a dense layer."""
+
+    def stage(layer: GraphLayer | None, width: int, norm: str | None) -> Stage:
+        has_dense = layer is None or config["residual"]
+        return Stage(layer, width if has_dense else None, norm, dtype="float32")
+
+    stages = [*(stage(*pair, config["norm"]) for pair in hidden), stage(*output, None)]
+    stages += [Stage(layer, dtype="float32") for layer in filters]
+    rates = config["input_dropout"], config["dropout"], config.get("attention_dropout", 0.0)
+    return Network(stages, n_features, len(hidden), config["activation"], rates, dtype="float32")
