@@ -63,6 +63,10 @@ def attend(
     dropout: Dropout,
 ) -> list[np.ndarray]:
     """The output, then what `attend_backward` needs: z, values, source scores and summary."""
+    if z.shape[1] != layout.n_heads * layout.units:
+        raise ValueError(f"Expected {layout.n_heads} × {layout.units} columns, got {z.shape[1]}.")
+    if layout.has_edge_scores and len(layout.edge_scores) != len(edges.indices):
+        raise ValueError(f"Expected scores for {len(edges.indices)} edges.")
     wide_z = layout.pad(z)
     values = wide_z
     if dropout.value_rate > 0:

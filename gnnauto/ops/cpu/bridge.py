@@ -4,6 +4,7 @@ An input's gradient that a first layer does not need is a call of its own, which
 """
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from gnnauto.ops.cpu import chebyshev, elementwise, learning, norms, products
 from gnnauto.ops.cpu.buffers import empty, padded, with_width
 
 _Shape = Sequence[int | None] | None
-_SPARSE_FIELDS = products.Sparse._fields
 
 
 def _call(function: Callable[..., Any], shapes: list[_Shape], *arguments: Any) -> list[Tensor]:
@@ -24,38 +24,32 @@ def _call(function: Callable[..., Any], shapes: list[_Shape], *arguments: Any) -
     A dict arrives as a `products.Sparse` and a list as a list. None and numbers pass through.
     """
     tensors: list[Tensor] = []
-    readers: list[Callable[[tuple[Any, ...]], Any]] = []
-    for argument in arguments:
-        at = len(tensors)
-        if isinstance(argument, dict):
-            tensors += [argument[field] for field in _SPARSE_FIELDS if field in argument]
-            readers.append(_reader(slice(at, len(tensors)), lambda x: products.Sparse(*x)))
-        elif isinstance(argument, list):
-            tensors += argument
-            readers.append(_reader(slice(at, len(tensors)), list))
-        elif argument is None or isinstance(argument, int | float):
-            readers.append(_constant(argument))
-        else:
-            tensors.append(argument)
-            readers.append(_reader(at, lambda x: x))
-    outputs = tf.numpy_function(
-        lambda *arrays: function(*[read(arrays) for read in readers]),
-        tensors,
-        [tf.float32] * len(shapes),
-        stateful=False,
-    )
+    readers = [_reader(argument, tensors) for argument in arguments]
+
+    def run(*arrays: np.ndarray) -> Any:
+        values = [array if array.ndim else array.item() for array in arrays]
+        return function(*[read(values) for read in readers])
+
+    outputs = tf.numpy_function(run, tensors, [tf.float32] * len(shapes), stateful=False)
     outputs = tf.nest.flatten(outputs)
     for output, shape in zip(outputs, shapes, strict=True):
         output.set_shape(shape)
     return outputs
 
 
-def _reader(where: int | slice, build: Callable[[Any], Any]) -> Callable[[tuple[Any, ...]], Any]:
-    return lambda arrays: build(arrays[where])
-
-
-def _constant(value: Any) -> Callable[[tuple[Any, ...]], Any]:
-    return lambda arrays: value
+def _reader(argument: Any, tensors: list[Tensor]) -> Callable[[list[Any]], Any]:
+    """Append the argument's tensors; give the function that rebuilds it from their values."""
+    if argument is None or isinstance(argument, int | float):
+        return lambda values: argument
+    start = len(tensors)
+    if isinstance(argument, dict):
+        tensors += [argument[field] for field in products.Sparse._fields if field in argument]
+    else:
+        tensors += argument if isinstance(argument, list) else [argument]
+    where = slice(start, len(tensors))
+    if isinstance(argument, dict):
+        return lambda values: products.Sparse(*values[where])
+    return itemgetter(where if isinstance(argument, list) else start)
 
 
 def _differentiable(op: Callable[..., Any], *inputs: Tensor | Sparse | None) -> Any:
