@@ -1,0 +1,154 @@
+"""The order of AutoGNN's trials, and how they share the time."""
+
+import math
+import time
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gnnauto.search.contest import TABLE_BASELINES, Contest
+from gnnauto.search.driver import Search
+from gnnauto.search.ensemble import SCORER_CALLS
+from gnnauto.search.folder import NoFolder
+from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
+from gnnauto.search.portfolio import MLP, gather_facts, ordered_portfolio
+from gnnauto.search.trial import Trial
+
+if TYPE_CHECKING:
+    from gnnauto.search.oracles import Chooser
+
+# Shares of the budget. A network that is not on course to win stops after a third of its share.
+_NETWORK_SHARE = 0.3
+_BASELINE_SHARE = 0.03
+# A network that cannot have this many epochs in its time is not worth starting.
+_USEFUL_EPOCHS = 150
+# Only so many of the best networks keep their weights, and can join the ensemble.
+_N_KEPT = 30
+
+
+class Campaign(Search):
+    """Runs the baselines, then the portfolio, then the Bayesian oracle's choices."""
+
+    job: Contest
+
+    def __init__(self, job: Contest, folder: NoFolder, max_trials: int | None) -> None:
+        super().__init__(job, folder, max_trials)
+        self.facts = gather_facts(job.data, job.table.encoder)
+        self.space = partial(network_space, self.facts)
+        self.portfolio = ordered_portfolio(self.facts)
+        self.portfolio_costs = [
+            epoch_cost(self.facts, network_params(self.facts, settings.__getitem__))
+            for settings in self.portfolio
+        ]
+        self.cost_limit = math.inf
+        self.noise: float | None = None
+        self.scoring_seconds = 0.0
+        # Baselines have the numbers -1, -2, ...
+        self.waiting = [Trial(-n, params=params) for n, params in enumerate(self._baselines(), 1)]
+        for trial in self.trials:
+            folder.restore_models(trial)
+            if trial.number < 0:
+                (baseline,) = (each for each in self.waiting if each.number == trial.number)
+                self.waiting.remove(baseline)
+                trial.params = baseline.params
+        if self.networks:
+            self.chooser.replay(self.networks)
+
+    @property
+    def networks(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.number >= 0]
+
+    @cached_property
+    def chooser(self) -> "Chooser":
+        from gnnauto.search.oracles import Chooser
+
+        return Chooser(
+            "bayesian",
+            self.space,
+            self.job.seed,
+            starts=map(as_point, self.portfolio),
+            is_allowed=lambda params: epoch_cost(self.facts, params) <= self.cost_limit,
+            cautious=True,
+        )
+
+    def _baselines(self) -> list[dict[str, Any]]:
+        if self.job.table.encoder.identity_:
+            return [{"family": "class shares"}, {"family": "label propagation"}]
+        first, *others = TABLE_BASELINES
+        families = ["class shares", first, "label propagation", *others]
+        mlp = network_params(self.facts, MLP.__getitem__) | {"family": "MLP"}
+        if not self.facts.wide:
+            mlp |= {"dropout": 0.2, "input_dropout": 0.0}
+        return [*({"family": family} for family in families), mlp]
+
+    def next_trial(self) -> Trial | None:
+        budget = self.clock.budget or math.inf
+        # Baselines that were slow after all must leave the networks most of the time.
+        if self.clock.elapsed() > 0.4 * budget and self.has_result:
+            self.waiting.clear()
+        trial: Trial | None
+        if self.waiting:
+            trial, seconds = self.waiting.pop(0), max(_BASELINE_SHARE * budget, 1.0)
+            if trial.params["family"] == "MLP":
+                self.chooser  # noqa: B018 (loads TensorFlow outside the trial's time)
+            trial.orders["bars"] = (-math.inf, -math.inf)
+        else:
+            seconds = min(_NETWORK_SHARE * self.n_workers, 0.6) * budget
+            self.cost_limit = self._cost_limit(seconds)
+            if (trial := self.chooser.ask(self.max_trials)) is None:
+                return None
+            trial.orders["bars"] = self._bars()
+        trial.orders |= {
+            "seconds": seconds,
+            "needed": not self.has_result,
+            "n_workers": self.n_workers,
+        }
+        return trial
+
+    def _cost_limit(self, seconds: float) -> float:
+        """Return the dearest epoch that a trial can afford."""
+        if self.clock.budget is None:
+            return 1.5 * max(self.portfolio_costs)
+        slowness = [
+            sum(trial.fit_times) / trial.epochs / epoch_cost(self.facts, trial.params)
+            for trial in self.networks
+            if trial.epochs >= 20
+        ]
+        seconds = min(seconds, self.deadline - time.time()) / len(self.job.folds)
+        affordable = seconds / _USEFUL_EPOCHS / (np.median(slowness) if slowness else 1.0)
+        return max(float(affordable), 1.5 * min(self.portfolio_costs))
+
+    def _bars(self) -> tuple[float, float]:
+        """Return what a network must be heading for to go on, and the best so far."""
+        rivals = [trial for trial in self.networks if math.isfinite(trial.peak)]
+        peaks = sorted((trial.peak for trial in rivals), reverse=True)
+        if len(peaks) < 3:
+            return -math.inf, max(peaks, default=-math.inf)
+        if self.job.monitors[0] == "loss":
+            margin = 0.15 * abs(peaks[0])
+        else:
+            margin = 1.5 * (self.noise or 0.0) * math.sqrt(len(self.job.folds))
+        return min(peaks[0] - margin, peaks[2]), peaks[0]
+
+    def record(self, trial: Trial) -> None:
+        if trial.number >= 0:
+            self.chooser.tell(trial)
+        ranked = [each for each in self.networks if each.probabilities is not None]
+        ranked.sort(key=lambda each: -each.score)
+        for other in ranked[_N_KEPT:]:
+            other.models, other.probabilities = [], None
+            self.folder.discard_models(other)
+        if trial.probabilities is None:
+            return
+        started = time.perf_counter()
+        self.job.judge(trial.probabilities)
+        seconds = time.perf_counter() - started
+        self.scoring_seconds = min(self.scoring_seconds or seconds, seconds)
+        if ranked and ranked[0] is trial:
+            self.noise = self.job.judge.standard_error(trial.probabilities)
+
+    def time_to_finish(self) -> float:
+        calibrating = 3e-6 * len(self.job.held_out.y) * len(self.job.classes)
+        needed = 0.3 + calibrating + SCORER_CALLS * self.scoring_seconds
+        return min(needed, 0.08 * (self.clock.budget or 0.0))

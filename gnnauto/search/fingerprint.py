@@ -1,0 +1,69 @@
+"""Content hashes of data and settings that are equal from one process to the next."""
+
+import functools
+import hashlib
+import json
+import types
+from collections.abc import Mapping
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gnnauto.graph import as_nodes
+
+# Parameters that change how an estimator runs, not what it learns.
+_INCIDENTAL = {"verbose", "n_jobs"}
+_PLAIN = (str, int, float, bool, type(None))
+
+
+def fingerprint(value: Any) -> str:
+    """Hash a value by what it holds, never by where it lies in memory."""
+    return hashlib.sha256(json.dumps(_describe(value)).encode()).hexdigest()[:32]
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, _PLAIN):
+        return value
+    if isinstance(value, Mapping):
+        return sorted([str(key), json.dumps(_describe(item))] for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return [_describe(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(fingerprint, value))
+    if (nodes := as_nodes(value)) is not None:
+        graph = nodes.graph
+        return [graph.structure_key, graph.features_key, graph.ids_key, _describe(nodes.positions)]
+    if isinstance(value, pd.DataFrame):
+        return [[str(name), _describe(column)] for name, column in value.items()]
+    if isinstance(value, np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        array = np.asarray(value)
+        if array.dtype == object:
+            array = pd.util.hash_array(array.ravel().astype(str).astype(object))
+        return joblib.hash(np.ascontiguousarray(array), coerce_mmap=True)
+    if sparse.issparse(value):
+        rows = value.tocsr()
+        return _describe([rows.shape, rows.indptr, rows.indices, rows.data])
+    return _describe_code(value)
+
+
+def _describe_code(value: Any) -> Any:
+    if isinstance(value, functools.partial):
+        return _describe([value.func, value.args, value.keywords])
+    if isinstance(value, types.FunctionType):
+        code = value.__code__
+        captured = [cell.cell_contents for cell in value.__closure__ or ()]
+        constants = [item for item in (*code.co_consts, *captured) if isinstance(item, _PLAIN)]
+        return [value.__qualname__, code.co_code.hex(), code.co_names, constants]
+    kind = type(value).__qualname__
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        params = value.get_params(deep=False)
+        return [kind, _describe({key: params[key] for key in params.keys() - _INCIDENTAL})]
+    if " at 0x" not in (text := repr(value)):
+        return text
+    attributes = getattr(value, "__dict__", {})
+    return [kind, _describe({k: v for k, v in attributes.items() if isinstance(v, _PLAIN)})]
