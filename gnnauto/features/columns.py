@@ -156,7 +156,7 @@ def choose_reader(column: pd.Series, notes: list[str]) -> Reader | None:
     elif column.dtype.kind == "m":
         reader = Number(name)
     elif column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
-        reader = Date(column, None, [])
+        reader = Date(column, column.attrs.get(parsing.DAY_FIRST, {}).get(name), [])
     elif isinstance(column.dtype, pd.CategoricalDtype):
         reader = _for_text(column)
     else:
@@ -198,7 +198,7 @@ def _for_written_values(column: pd.Series) -> Number | Date | None:
 def _for_text(column: pd.Series) -> Category | Text | None:
     text = _category_text(column)
     if text.nunique() <= 10 * MAX_CATEGORIES:
-        text = parsing.respell(text, parsing.respellings(text))
+        text = parsing.respell(text, parsing.respellings(text.value_counts()))
     counts = text.value_counts()
     filled = text[text != ""]
     n_distinct = len(counts) - (len(filled) < len(text))

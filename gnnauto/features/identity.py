@@ -62,9 +62,13 @@ class IdentityEncoder:
     def _match(self, graph: Graph) -> np.ndarray:
         fitted = IdIndex(json.loads(self.ids) if isinstance(self.ids, str) else self.ids)
         columns = fitted.find(id_series(graph.ids, "node ids"))
-        rows = IdIndex(graph.ids).find(id_series(fitted.values, "node ids"))
-        # The match must hold both ways, or a new "007" would take the embedding of "7".
-        columns[(columns < 0) | (rows[np.maximum(columns, 0)] != np.arange(len(columns)))] = -1
+        # Where "7" and a new "007" both match 7, only the one written alike keeps it.
+        known = np.flatnonzero(columns >= 0)
+        contested = known[np.bincount(columns[known])[columns[known]] > 1]
+        written = [
+            ids.astype(str) for ids in (graph.ids[contested], fitted.values[columns[contested]])
+        ]
+        columns[contested[written[0] != written[1]]] = -1
         if (columns < 0).all():
             warnings.warn(
                 "The model learned from node ids, and knows none of this graph's "
@@ -73,14 +77,16 @@ class IdentityEncoder:
                 stacklevel=2,
             )
         else:
-            self._check_related(graph, columns, rows)
+            self._check_related(graph, columns)
         return columns
 
-    def _check_related(self, graph: Graph, columns: np.ndarray, rows: np.ndarray) -> None:
+    def _check_related(self, graph: Graph, columns: np.ndarray) -> None:
         """Refuse a graph whose edges among known ids are nearer to chance than to the old ones."""
         edges = graph.undirected
         known = columns >= 0
         nodes = np.flatnonzero(known)
+        rows = np.full(self.n_ids, -1)
+        rows[columns[nodes]] = nodes
         witnesses = self.witnesses[columns[nodes]]
         tested = (witnesses >= 0) & (rows[witnesses] >= 0)
         nodes, witnesses = nodes[tested], rows[witnesses[tested]]

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 TEXT = pd.StringDtype("pyarrow")
+# The key in a DataFrame's attrs that says, by column, how its dates were written.
+DAY_FIRST = "gnnauto.day_first"
 
 # What programs write for a missing value, and what people type where a number or date belongs.
 NULL_MARKS = ("", "nan", "null", "<na>", "nat", "#n/a", "\\n")
@@ -57,9 +59,9 @@ def spelling_key(cell: str) -> str:
     return cell.casefold().removesuffix(".") if len(cell) > 2 or cell.lower() in _WORDS else cell
 
 
-def respellings(text: pd.Series) -> dict[str, str]:
-    """Map each rarer spelling of a value to the commonest one."""
-    counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+def respellings(counts: pd.Series) -> dict[str, str]:
+    """Map each rarer spelling of a value to the commonest one, given the count of each."""
+    counts = counts.sort_index().sort_values(ascending=False, kind="stable")
     usual: dict[str, str] = {}
     chosen = {cell: usual.setdefault(spelling_key(cell), cell) for cell in counts.index}
     return {cell: spelling for cell, spelling in chosen.items() if cell != spelling}

@@ -1,5 +1,7 @@
-"""Freezing and hashing the arrays that a graph holds."""
+"""Building, freezing and hashing the arrays that a graph holds."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +12,7 @@ import xxhash
 T = TypeVar("T")
 
 MAX_INDEX = np.iinfo(np.int32).max
+_SIZE_WORTH_THREADS = 100_000
 
 
 def freeze(value: T) -> T:
@@ -20,6 +23,14 @@ def freeze(value: T) -> T:
         for part in (value.data, value.indices, value.indptr):
             freeze(part)
     return value
+
+
+def map_in_threads(job: Callable[[Any], T], items: Sequence[Any], size: int) -> list[T]:
+    """Run a job that releases the GIL on each of a few items, at once if `size` is large."""
+    if size < _SIZE_WORTH_THREADS:
+        return [job(item) for item in items]
+    with ThreadPoolExecutor(len(items)) as threads:
+        return list(threads.map(job, items))
 
 
 def compact_csr(matrix: Any) -> sp.csr_array:

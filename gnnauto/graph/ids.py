@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
-from gnnauto.graph.arrays import content_key, freeze
+from gnnauto.graph.arrays import content_key, freeze, map_in_threads
 
 UNKNOWN = -1
 AMBIGUOUS = -2
 
 _LARGEST_EXACT_FLOAT = 2**53
-_ROWS_WORTH_THREADS = 100_000
+# Below this many text ids, loading the compiled table costs more than it saves.
+_IDS_WORTH_COMPILING = 200_000
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,100})(\.0*)?")
 
 
@@ -128,7 +128,8 @@ class IdIndex:
         if self._is_text:
             self._text = pa.array(series)
         self._is_range = values.dtype != object and np.array_equal(values, np.arange(len(values)))
-        if not self._is_range and not series.is_unique:
+        compiled = self._compiled_table
+        if not self._is_range and (compiled.has_repeats if compiled else not series.is_unique):
             repeated = series[series.duplicated()].unique()
             raise ValueError(
                 f"Node ids must be distinct, but {len(repeated):,} are repeated: "
@@ -166,11 +167,10 @@ class IdIndex:
 
     def require(self, columns: list[pd.Series], what: str, cure: str) -> list[np.ndarray]:
         """Find each column of ids. `what` names the rows in the error if some are not found."""
-        if len(columns[0]) < _ROWS_WORTH_THREADS or not self._is_text:
-            found = [self.find(column) for column in columns]
-        else:
-            with ThreadPoolExecutor(len(columns)) as threads:
-                found = list(threads.map(self.find, columns))
+        # pandas fills its hash tables on first use, which is not safe from two threads.
+        found = map_in_threads(self.find, columns, len(columns[0]) if self._is_text else 0)
+        if all(positions.min(initial=0) >= 0 for positions in found):
+            return found
         for fault, problem, advice in (
             (AMBIGUOUS, "matches several nodes by its value", "Write it as the node's id is."),
             (UNKNOWN, "is unknown", cure),
@@ -188,6 +188,8 @@ class IdIndex:
 
     def _find_exactly(self, ids: pd.Series) -> np.ndarray:
         if self._is_text and _is_text(ids):
+            if self._compiled_table:
+                return self._compiled_table.find(pa.array(ids))
             found = pc.index_in(pa.array(ids), value_set=self._text).fill_null(UNKNOWN)
             return np.array(found, dtype=np.int32)
         both_integers = self.values.dtype != object and ids.dtype.kind == "i"
@@ -201,6 +203,14 @@ class IdIndex:
     @cached_property
     def _text(self) -> pa.Array:
         return pa.array(self.values, pa.large_string())
+
+    @cached_property
+    def _compiled_table(self) -> Any:
+        if not self._is_text or len(self) < _IDS_WORTH_COMPILING:
+            return None
+        from gnnauto.graph.text_table import TextTable
+
+        return TextTable(self._text)
 
     @cached_property
     def _table(self) -> pd.Index:

@@ -17,7 +17,7 @@ def own_features(features: Any) -> Features:
     if features is None:
         return None
     if isinstance(features, pd.DataFrame | pd.Series):
-        return _own_frame(pd.DataFrame(features))
+        return _own_frame(features.to_frame() if isinstance(features, pd.Series) else features)
     if np.ma.is_masked(features):
         raise ValueError("features has masked values. Pass a DataFrame, where NaN means missing.")
     given = features if sp.issparse(features) else _as_array(features)

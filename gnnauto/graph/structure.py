@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from gnnauto.graph.arrays import MAX_INDEX, compact_csr, content_key, freeze
+from gnnauto.graph.arrays import MAX_INDEX, compact_csr, content_key, freeze, map_in_threads
 from gnnauto.graph.ids import examples, id_series
 
 _PAIRS = "edges must be (source, target) pairs, of shape (n_edges, 2)"
@@ -156,12 +156,6 @@ def merge_edges(
     directed: bool,
 ) -> Structure:
     """Merge edges between positions into a matrix with a row for each target."""
-    real = sources != targets
-    if weights is not None:
-        real &= weights > 0
-    if not real.all():
-        sources, targets = sources[real], targets[real]
-        weights = None if weights is None else weights[real]
     if len(sources) * (1 if directed else 2) > MAX_INDEX:
         raise ValueError(
             f"{len(sources):,} edges are too many: the limit is {MAX_INDEX:,} directed edges, "
@@ -169,6 +163,8 @@ def merge_edges(
         )
     if weights is None:
         return Structure(_unweighted(sources, targets, n_nodes, directed), directed)
+    real = (sources != targets) & (weights > 0)
+    sources, targets, weights = sources[real], targets[real], weights[real]
     # Scaled before the sums too, so that they cannot overflow.
     weights, largest = _relative(weights)
     matrix = sp.csr_array((weights, (targets, sources)), shape=(n_nodes, n_nodes))
@@ -188,22 +184,25 @@ def _relative(weights: np.ndarray) -> tuple[np.ndarray, float]:
 def _unweighted(
     sources: np.ndarray, targets: np.ndarray, n_nodes: int, directed: bool
 ) -> sp.csr_array:
-    # One vectorised sort of (target, source) keys is several times faster than COO to CSR.
     ways = [(targets, sources)] if directed else [(targets, sources), (sources, targets)]
-    keys = np.empty((len(ways), len(sources)), np.int64)
-    for part, (rows, columns) in zip(keys, ways, strict=True):
-        np.left_shift(rows, 32, out=part, dtype=np.int64)
-        part |= columns
-    flat = keys.reshape(-1)
-    flat.sort()
-    repeats = np.flatnonzero(flat[1:] == flat[:-1])
-    indptr = np.searchsorted(flat, np.arange(n_nodes + 1, dtype=np.int64) << 32)
-    indptr -= np.searchsorted(repeats, indptr)
-    indices = flat.astype(np.int32)
-    del keys, flat, part
-    if len(repeats):
-        indices = np.delete(indices, repeats)
-    ones = np.ones(len(indices), np.float32)
-    matrix = sp.csr_array((ones, indices, indptr.astype(np.int32)), shape=(n_nodes, n_nodes))
+    patterns = map_in_threads(lambda way: _pattern(*way, n_nodes), ways, len(sources))
+    merged = patterns.pop() if directed else patterns.pop() + patterns.pop()
+    ones = np.ones(merged.nnz, np.float32)
+    matrix = sp.csr_array((ones, merged.indices, merged.indptr), shape=merged.shape)
     matrix.has_canonical_format = True
+    return matrix
+
+
+def _pattern(rows: np.ndarray, columns: np.ndarray, n_nodes: int) -> sp.csr_array:
+    """Give a canonical boolean matrix. One vectorised sort is much faster than COO to CSR."""
+    keys = np.left_shift(rows, 32, dtype=np.int64)
+    keys |= columns
+    loops = np.flatnonzero(rows == columns)
+    keys[loops] = -1
+    keys.sort()
+    keys = keys[len(loops) :]
+    indptr = np.searchsorted(keys, np.arange(n_nodes + 1, dtype=np.int64) << 32).astype(np.int32)
+    matrix = sp.csr_array((np.ones(len(keys), bool), keys.astype(np.int32), indptr), (n_nodes,) * 2)
+    matrix.has_sorted_indices = True
+    matrix.sum_duplicates()
     return matrix

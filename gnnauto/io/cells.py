@@ -22,35 +22,36 @@ class Cells:
 
     def __init__(self, table: Table) -> None:
         self.table = table
+        self._day_first: dict[Hashable, bool] = {}
 
     def features(self, names: list[Hashable]) -> pd.DataFrame:
         """Give numbers, booleans and dates their dtypes, where a whole column is of one kind."""
         frame = self.table.frame[names]
         if not self.table.is_text:
             return frame
-        return pd.DataFrame(
+        typed = pd.DataFrame(
             {name: self._typed(cells) for name, cells in frame.items()}, frame.index
         )
+        if self._day_first:
+            typed.attrs[parsing.DAY_FIRST] = self._day_first
+        return typed
 
     def labels(self, name: Hashable) -> tuple[np.ndarray, np.ndarray]:
         """Give the mask of the rows that have a label, and those labels."""
         column = self.table.frame[name]
-        if self.table.is_text:
-            text = parsing.as_text(column, "NFC")
-            text = text.mask(text.str.lower().isin(parsing.NULL_MARKS))
-            column = self._values(text, exact_integers=True)
-            if column is None:
-                column = self._respelt(text)
-                marks = column[parsing.without_gap_marks(column).isna()].dropna().unique()
-                if len(marks):
-                    self.table.notes.append(
-                        f"These labels count as classes: {examples(marks)}. Leave the cell blank "
-                        "for a node with no label."
-                    )
-        labelled = column.notna().to_numpy()
         if column.dtype.kind == "O":
-            labelled = labelled & parsing.as_text(column).notna().to_numpy()
-        labels = pd.Series(np.asarray(column[labelled])).infer_objects().to_numpy(copy=True)
+            # Each distinct cell is read once. Missing ones have the code -1.
+            codes, distinct = pd.factorize(column)
+            values = pd.Series(distinct, name=name)
+            if self.table.is_text:
+                values = self._label_values(values, np.bincount(codes))
+            known = np.append(parsing.as_text(values).notna(), False)
+            labelled = known[codes]
+            classes = pd.Series(np.asarray(values[known[:-1]])).infer_objects().to_numpy()
+            labels = classes[(np.cumsum(known) - 1)[codes[labelled]]]
+        else:
+            labelled = column.notna().to_numpy()
+            labels = np.array(column[labelled])
         if labels.dtype.kind == "f" and (np.abs(labels) < 2**53).all() and (labels % 1 == 0).all():
             labels = labels.astype(np.int64)
         return labelled, labels
@@ -69,24 +70,48 @@ class Cells:
             )
         return numbers.to_numpy(np.float64)
 
+    def _label_values(self, distinct: pd.Series, counts: np.ndarray) -> pd.Series:
+        text = parsing.as_text(distinct, "NFC")
+        text = text.mask(text.str.lower().isin(parsing.NULL_MARKS))
+        values = self._values(text, counts)
+        if values is not None:
+            return values
+        marks = text[parsing.without_gap_marks(text).isna()].dropna()
+        if len(marks):
+            self.table.notes.append(
+                f"These labels count as classes: {examples(marks)}. Leave the cell blank for a "
+                "node with no label."
+            )
+        return self._respelt(text, counts)
+
     def _typed(self, cells: pd.Series) -> pd.Series:
         plain = _plain_numbers(cells)
         if plain is not None and (plain.dtype.kind == "i" or self._mark != ","):
             return plain
-        text = parsing.as_text(cells)
-        values = self._values(text)
+        codes, distinct = pd.factorize(cells)
+        values = self._feature_values(pd.Series(distinct, name=cells.name), np.bincount(codes))
+        if values.dtype == "Int64":
+            values = values.astype(float if values.hasnans else np.int64)
+        return values.take(codes).set_axis(cells.index)
+
+    def _feature_values(self, distinct: pd.Series, counts: np.ndarray) -> pd.Series:
+        text = parsing.as_text(distinct)
+        values = self._values(text, counts)
         if values is not None:
             return values
         filled = parsing.without_gap_marks(text)
         if parsing.looks_like_dates(_sample(filled.dropna())).all():
             # The encoder settles ambiguous dates by its training data, or refuses them.
             with suppress(parsing.AmbiguousDatesError):
-                dates = parsing.parse_dates(filled, parsing.is_day_first(filled))
+                day_first = parsing.is_day_first(filled)
+                dates = parsing.parse_dates(filled, day_first)
                 if dates.count() == filled.count():
+                    if day_first is not None:
+                        self._day_first[text.name] = day_first
                     return dates
-        return self._respelt(text)
+        return self._respelt(text, counts)
 
-    def _values(self, text: pd.Series, exact_integers: bool = False) -> pd.Series | None:
+    def _values(self, text: pd.Series, counts: np.ndarray) -> pd.Series | None:
         """Read a column whose cells are all booleans or all numbers; else give None."""
         filled = parsing.without_gap_marks(text)
         sample = _sample(filled.dropna())
@@ -100,10 +125,12 @@ class Cells:
         if max(read) < len(sample) / 2 or has_leading_zeros(filled):
             return None
         plain = _plain_numbers(filled.dropna())
-        if plain is not None and plain.dtype.kind == "i" and exact_integers:
+        if plain is not None and plain.dtype.kind == "i":
             return plain.astype("Int64").reindex(text.index)
         numbers = self._numbers(filled)
         unread = filled[numbers.isna()].dropna()
+        if len(unread) and counts[unread.index].sum() > counts[numbers.notna()].sum():
+            return None
         if len(unread):
             self.table.notes.append(
                 f"Column {text.name!r} is mostly numbers, but is read as text because of "
@@ -124,13 +151,11 @@ class Cells:
                 )
         return parsing.parse_numbers(text, mark or ".")
 
-    def _respelt(self, text: pd.Series) -> pd.Series:
-        if text.iloc[: 4 * MAX_CATEGORIES].nunique() > MAX_CATEGORIES:
-            return text
+    def _respelt(self, text: pd.Series, counts: np.ndarray) -> pd.Series:
         # Values that seldom repeat are names or free text, not categories.
-        if text.nunique() > max(20, len(text) / 10):
+        if len(text) > min(MAX_CATEGORIES, max(20, counts.sum() / 10)):
             return text
-        spellings = parsing.respellings(text)
+        spellings = parsing.respellings(pd.Series(counts).groupby(text).sum())
         if spellings:
             rare, usual = next(iter(spellings.items()))
             more = f", and {len(spellings) - 1:,} more like it" * (len(spellings) > 1)
@@ -160,9 +185,13 @@ def _plain_numbers(cells: pd.Series) -> pd.Series | None:
             numbers = text.cast(dtype).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             continue
-        is_code = dtype == pa.int64() and pc.any(pc.match_substring_regex(text, "^0.")).as_py()
+        is_code = dtype == pa.int64() and _starts_with_zero(text)
         return None if is_code else pd.Series(numbers, cells.index, name=cells.name)
     return None
+
+
+def _starts_with_zero(text: pa.Array) -> bool:
+    return bool(pc.any(pc.and_(pc.starts_with(text, "0"), pc.not_equal(text, "0"))).as_py())
 
 
 def _sample(rows: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:

@@ -42,6 +42,7 @@ def split_lines(lines: list[str], separator: str) -> tuple[Rows, list[int]]:
     """Give the rows, and the line that each starts on."""
     if separator == WHITESPACE:
         lines = [line.replace("\t", " ").strip() for line in lines]
+        lines = ["" if line.startswith(("# ", "% ")) else line for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, starts = [], [0]
     try:

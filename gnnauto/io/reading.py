@@ -10,8 +10,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -139,7 +141,7 @@ class Source:
     def _read_sheet(self) -> None:
         with CalamineWorkbook.from_path(self._path) as workbook:
             sheets = workbook.sheet_names
-            cells = workbook.get_sheet_by_index(0).to_python()
+            cells = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()
         if len(sheets) > 1:
             self._notes.append(f"Only the first sheet of {self.title}, {sheets[0]!r}, is read.")
         self.rows = [[_cell_text(cell) for cell in row] for row in cells]
@@ -258,9 +260,11 @@ def _cell_text(cell: Any) -> str:
 
 def _without_filler_rows(frame: pd.DataFrame, headings: list[str]) -> pd.DataFrame:
     """Drop empty rows, and the repeats of the header that joining files leaves."""
-    suspects = frame[frame.iloc[:, 0].isin(["", " ", headings[0]])]
-    if suspects.empty:
+    first = pa.array(frame.iloc[:, 0])
+    is_suspect = pc.or_(pc.equal(first, ""), pc.equal(first, headings[0] or " "))
+    if not pc.any(is_suspect).as_py():
         return frame
+    suspects = frame[np.asarray(is_suspect)]
     cells = suspects.apply(lambda column: column.str.strip())
     filler = (cells == "").all(axis=1) | (cells == headings).all(axis=1)
     return frame.drop(index=suspects.index[filler]).reset_index(drop=True)

@@ -4,13 +4,16 @@ from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gnnauto.features.columns import name_words
 from gnnauto.features.parsing import TEXT
 from gnnauto.graph.ids import examples
 from gnnauto.io.reading import Table
 
-_SAMPLE_ROWS = 2000
+_SAMPLE_ROWS = 4000
+_SAMPLE_RUNS = 10
 _SOURCE_WORDS = {"source", "src", "from", "sender", "origin", "citing", "payer", "follower"}
 _TARGET_WORDS = {
     *("target", "tgt", "dst", "dest", "destination", "to"),
@@ -116,11 +119,14 @@ def _coverage(ids: pd.Series, edges: Table, names: list[Hashable]) -> dict[Hasha
     if not _id_key(few := _sample(ids)).equals(few):
         ids = _id_key(ids)
     # The few are looked for among the many, which needs no table of the many.
-    found = ids[ids.isin(pd.concat([*cells.values(), *keys.values()]).dropna().unique())]
-    return {
-        name: float((cells[name].isin(found) | keys[name].isin(found)).sum() / max(1, len(sample)))
-        for name in names
-    }
+    found = ids[is_among(ids, pd.concat([*cells.values(), *keys.values()]))]
+    hits = {name: is_among(cells[name], found) | is_among(keys[name], found) for name in names}
+    return {name: hit.sum() / max(1, len(hit)) for name, hit in hits.items()}
+
+
+def is_among(text: pd.Series, others: pd.Series) -> np.ndarray:
+    """Do what `Series.isin` does, without its Python loop over `others`."""
+    return np.asarray(pc.is_in(pa.array(text), pa.array(others), skip_nulls=True))
 
 
 def _id_key(text: pd.Series) -> pd.Series:
@@ -135,7 +141,10 @@ def _text(column: pd.Series) -> pd.Series:
 def _sample(rows: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
     if len(rows) <= _SAMPLE_ROWS:
         return rows
-    return rows.iloc[np.linspace(0, len(rows) - 1, _SAMPLE_ROWS).astype(int)]
+    # Runs of rows, because picking single ones would first join all of Arrow's chunks.
+    length = _SAMPLE_ROWS // _SAMPLE_RUNS
+    starts = np.linspace(0, len(rows) - length, _SAMPLE_RUNS).astype(int)
+    return pd.concat([rows.iloc[start : start + length] for start in starts])
 
 
 def is_named_id(name: Hashable) -> bool:

@@ -249,8 +249,9 @@ def _build_graph(
     # An end that matches no id as written may differ from one by stray spaces or Unicode form.
     by_tidy = pd.Series(ids.array, as_text(ids))
     by_tidy = by_tidy[~by_tidy.index.duplicated(keep=False)]
+    ids, ends = ids.astype(TEXT), ends.astype(TEXT)
     mended = ends.apply(
-        lambda end: end.where(end.isin(ids), as_text(end).map(by_tidy).fillna(end).astype(TEXT))
+        lambda end: end.where(roles.is_among(end, ids), as_text(end).map(by_tidy).fillna(end))
     )
     return Graph(features, edges=mended, ids=ids, **options)
 

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import config_context
+from sklearn.base import BaseEstimator
+from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from gnnauto.features import MapFeatures
+from gnnauto.graph import Graph
+
+
+@pytest.fixture
+def graph(rng):
+    return Graph(rng.normal(size=(60, 4)), edges=rng.integers(60, size=(100, 2)))
+
+
+def test_it_fits_on_the_given_rows_and_maps_them_all(graph):
+    mapped = MapFeatures(StandardScaler()).fit_transform(graph.nodes()[10:30])
+    seen = graph.features[10:30]
+    assert_allclose(mapped.graph.features, (graph.features - seen.mean(0)) / seen.std(0), atol=1e-5)
+    assert mapped.graph.incoming is graph.incoming
+    assert mapped.ids.tolist() == list(range(10, 30))
+
+
+def test_lineage_tells_fits_apart(graph):
+    first, second = (MapFeatures(StandardScaler()).fit(graph.nodes()[:n]) for n in (10, 20))
+    once = first.transform(graph)
+    assert once.lineage == first.transform(graph.nodes([3])).graph.lineage
+    assert once.lineage != second.transform(graph).lineage
+    assert second.transform(once).lineage == once.lineage + second.transform(graph).lineage
+
+
+def test_a_parallel_search_scores_as_on_arrays(graph):
+    y = graph.features[:, 1] + graph.features[:, 2] > 0
+    scores = []
+    for step, name, X in [
+        (MapFeatures(SelectKBest()), "pick__transformer__k", graph.nodes()),
+        (SelectKBest(), "pick__k", graph.features),
+    ]:
+        pipeline = Pipeline([("pick", step), ("model", LogisticRegression())])
+        search = GridSearchCV(pipeline, {name: [1, 2]}, n_jobs=2).fit(X, y)
+        scores.append(search.cv_results_["mean_test_score"])
+    assert_allclose(*scores)
+
+
+class Recorder(BaseEstimator):
+    def fit(self, X, y, X_val=None):
+        self.graphs_ = X.graph, X_val.graph
+        return self
+
+
+def test_a_pipeline_maps_the_validation_nodes_too(graph):
+    with config_context(enable_metadata_routing=True):
+        steps = MapFeatures(StandardScaler()), Recorder().set_fit_request(X_val=True)
+        pipeline = make_pipeline(*steps, transform_input=["X_val"])
+        pipeline.fit(graph.nodes()[:30], np.zeros(30), X_val=graph.nodes()[30:])
+    train, validation = pipeline[-1].graphs_
+    assert train.lineage == validation.lineage != ()
+    assert train.features_key == validation.features_key
+
+
+def test_columns_match_by_name(customers):
+    step = MapFeatures(make_column_transformer((OneHotEncoder(), ["branch_id"])))
+    expected = step.fit_transform(Graph(customers, edges=[]))
+    later = Graph(customers.assign(label=1).iloc[:, ::-1], edges=[])
+    assert step.transform(later).features_key == expected.features_key
+
+
+def test_misuse_is_named(graph):
+    with pytest.raises(TypeError, match="wrap it in MapFeatures"):
+        MapFeatures(StandardScaler()).fit(graph.features)
+    with pytest.raises(TypeError, match="FunctionTransformer"):
+        MapFeatures(np.log1p).fit(graph)
+    with pytest.raises(ValueError, match="no features"):
+        MapFeatures(StandardScaler()).fit(Graph(edges=[(0, 1)]))
