@@ -31,9 +31,9 @@ from gnnauto.graph import Graph, Nodes, as_nodes
 from gnnauto.graph.cache import remember
 
 if TYPE_CHECKING:
-    from gnnauto.training.loop import Labelled
+    from gnnauto.training.loop import Score
     from gnnauto.training.network import Network
-    from gnnauto.training.program import Program
+    from gnnauto.training.program import Labelled, Program
 
 _FEWEST_LABELS_TO_HOLD_OUT = 1000  # a smaller hold-out is too noisy to repay the labels it takes
 _HELD_OUT_SHARE = 0.1
@@ -215,8 +215,8 @@ class GraphClassifier(
         self.weights_, history = train(
             program,
             self.weights_ if resume else program.initial_weights(random),
-            self._labelled(training, trainable=True),
-            None if validation is None else self._labelled(validation, trainable=False),
+            self._labelled(training, trainable=True)[0],
+            *((None, None) if validation is None else self._labelled(validation, trainable=False)),
             config,
             callbacks,
             random,
@@ -230,10 +230,10 @@ class GraphClassifier(
         }
         self._n_features_out = program.network.embedding_width
 
-    def _labelled(self, examples: _Examples, *, trainable: bool) -> Labelled:
+    def _labelled(self, examples: _Examples, *, trainable: bool) -> tuple[Labelled, Score | None]:
         from gnnauto.estimators.batches import batch_for
-        from gnnauto.training.loop import Labelled
         from gnnauto.training.objectives import class_targets
+        from gnnauto.training.program import Labelled
 
         config, (nodes, codes, weights) = self.config_, examples
         # Batch statistics and the consistency term involve every node, so nothing can be pruned.
@@ -242,7 +242,7 @@ class GraphClassifier(
         batch, rows = batch_for(nodes, self.encoder_, network, trainable=trainable, whole=whole)
         targets = class_targets(rows, codes, weights, (int(batch.reach[0]), len(self.classes_)))
         if trainable or config["monitor"] == "loss":
-            return Labelled(batch, targets)
+            return Labelled(batch, targets), None
         labels = self.classes_[codes]
 
         def score(logits: np.ndarray) -> float:
@@ -251,7 +251,7 @@ class GraphClassifier(
                 config["monitor"], self.classes_, probabilities, nodes, labels
             )
 
-        return Labelled(batch, targets, score)
+        return Labelled(batch, targets), score
 
     def _training_nodes(self, X: Any, n_neighbors: int | None, resume: bool) -> Nodes:
         self.neighbours_ = None if n_neighbors is None else NeighbourGraph(n_neighbors)

@@ -73,7 +73,8 @@ def implementation(tensor: Any) -> Any:
 def compile_function(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
     """Trace `function` once, for nested arguments like `examples` with any leading sizes.
 
-    The result takes the flattened arguments, which spares each call most of its dispatch cost.
+    The result takes the flattened arguments as a list and does not check them against the
+    signature, which would take as long as a small graph's epoch.
     """
     specs = [
         tf.TensorSpec([None, *x.shape[1:]] if x.shape.rank else [], x.dtype)
@@ -84,7 +85,8 @@ def compile_function(function: Callable[..., Any], *examples: Any) -> Callable[.
         traced = tf.function(
             lambda *flat: function(*tf.nest.pack_sequence_as(layout, flat)), autograph=False
         )
-        return traced.get_concrete_function(*specs)
+        concrete = traced.get_concrete_function(*specs)
+    return lambda flat: concrete.inference_fn.call_preflattened(flat + concrete.captured_inputs)
 
 
 @contextmanager
@@ -96,12 +98,8 @@ def working() -> Iterator[None]:
             return
         from gnnauto.ops.cpu.buffers import reusing_buffers
 
-        # The kernels bring their own threads, so TensorFlow's executor stays on the caller's.
+        # The kernels bring their own threads, so TensorFlow needs only one.
         with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"), reusing_buffers():
             yield
     except tf.errors.ResourceExhaustedError as error:
         raise MemoryError("The network does not fit in memory. Make it narrower.") from error
-    except tf.errors.UnknownError as error:
-        if "KeyboardInterrupt" in error.message:  # Ctrl-C that arrived inside a kernel's call
-            raise KeyboardInterrupt from None
-        raise

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -12,15 +12,9 @@ from gnnauto import ops
 from gnnauto.ops import Tensor
 from gnnauto.training.callbacks import Callbacks, Logs
 from gnnauto.training.objectives import RAMP_EPOCHS
-from gnnauto.training.program import PENALISED, Batch, Program, Settings, State, Weights
+from gnnauto.training.program import PENALISED, Labelled, Program, Settings, State, Weights
 
-
-class Labelled(NamedTuple):
-    """A batch with its targets, and for validation perhaps a score of its logits."""
-
-    batch: Batch
-    targets: Tensor
-    score: Callable[[np.ndarray], float] | None = None
+Score = Callable[[np.ndarray], float]  # of the validation logits
 
 
 def _settings(program: Program, config: dict[str, Any], slowing: float, ramp: float) -> Settings:
@@ -37,12 +31,10 @@ def _settings(program: Program, config: dict[str, Any], slowing: float, ramp: fl
     return Settings(*(tf.constant(np.asarray(value, np.float32)) for value in values))
 
 
-def _validate(program: Program, weights: Weights, validation: Labelled) -> Logs:
-    logits, loss = program.evaluate(weights, validation.batch, validation.targets)
+def _validation_logs(logits: Tensor, loss: Tensor, score: Score | None) -> Logs:
     logs = {"val_loss": float(loss.numpy())}
-    if validation.score is not None:
-        usable = math.isfinite(logs["val_loss"])
-        logs["val_score"] = validation.score(logits.numpy()) if usable else math.nan
+    if score is not None:
+        logs["val_score"] = score(logits.numpy()) if math.isfinite(logs["val_loss"]) else math.nan
     return logs
 
 
@@ -72,6 +64,7 @@ def train(
     arrays: list[np.ndarray],
     training: Labelled,
     validation: Labelled | None,
+    score: Score | None,
     config: dict[str, Any],
     callbacks: Callbacks,
     random: np.random.Generator,
@@ -85,26 +78,24 @@ def train(
     weights = callbacks.begin_training(program.pack(arrays))
     zeros = tf.zeros_like(weights.trained)
     memory = tf.zeros_like(training.targets if config["consistency"] else training.targets[:0])
-    state = State(weights, zeros, zeros, memory, tf.constant(0.0))
+    seeds = random.integers(2**31, size=program.network.n_seeds, dtype=np.int32)
+    state = State(weights, zeros, zeros, memory, tf.constant(0.0), tf.constant(seeds))
     best, steering = _Best(), None
     history: list[Logs] = []
     epochs = range(first_epoch, first_epoch + config["max_epochs"])
     bar = tqdm(total=len(epochs), unit="epoch") if verbose else None
     with ops.working():
         if first_epoch and validation is not None:
-            best.consider(_validate(program, weights, validation), weights)
+            best.consider(_validation_logs(*program.evaluate(weights, validation), score), weights)
         for epoch in epochs:
             state = state._replace(weights=callbacks.begin_epoch(epoch, weights))
             ramp = min(1.0, epoch / RAMP_EPOCHS) if config["consistency"] else 0.0
             if steering != (steering := (callbacks.learning_rate / config["learning_rate"], ramp)):
                 settings = _settings(program, config, *steering)
-            seeds = tf.constant(
-                random.integers(2**31, size=program.network.n_seeds, dtype=np.int32)
-            )
-            state, loss = program.step(state, training.batch, training.targets, settings, seeds)
+            state, loss, evaluated = program.epoch(state, settings, training, validation)
             logs = {"loss": float(loss.numpy())}
             if validation is not None:
-                logs |= _validate(program, state.weights, validation)
+                logs |= _validation_logs(evaluated[0], evaluated[1], score)
             if not math.isfinite(logs["loss"] + logs.get("val_loss", 0.0)):
                 if validation is None or best.weights is None:
                     raise FloatingPointError(

@@ -9,7 +9,7 @@ from gnnauto import ops
 from gnnauto.layers.base import GraphLayer, Noise, draw_seeds
 from gnnauto.ops import NO_DROPOUT, Dropout, Sparse, Tensor
 
-# A program draws the first weights from the estimator's seed; Keras's would use Python's global one.
+# A program draws the first weights from the estimator's seed. Keras would use the global one.
 UNINITIALISED: dict[str, Any] = {"kernel_initializer": "zeros", "dtype": "float32"}
 _EPSILON = 1e-5
 _MOMENTUM = 0.9

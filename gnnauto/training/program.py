@@ -21,6 +21,7 @@ from gnnauto.training.network import Network, Rates
 
 PENALISED = ("kernel", "attention")
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
+_SEED_MULTIPLIER, _SEED_INCREMENT = 1664525, 1013904223  # a full-period generator on 32 bits
 
 
 class Batch(NamedTuple):
@@ -29,6 +30,11 @@ class Batch(NamedTuple):
     features: Tensor | Sparse
     edges: Sparse
     reach: Tensor
+
+
+class Labelled(NamedTuple):
+    batch: Batch
+    targets: Tensor
 
 
 class Weights(NamedTuple):
@@ -46,6 +52,7 @@ class State(NamedTuple):
     square: Tensor
     memory: Tensor
     steps: Tensor
+    seeds: Tensor  # one for each use of dropout
 
 
 class Settings(NamedTuple):
@@ -104,7 +111,7 @@ class Program:
             self._compiled[key] = ops.compile_function(
                 lambda *traced: function(*traced, *options), *arguments
             )
-        return self._compiled[key](*flat)
+        return self._compiled[key](flat)
 
     def outputs(self, weights: Weights, batch: Batch, embed: bool = False) -> Tensor:
         """The logits, or the embeddings, of the batch's targets."""
@@ -114,20 +121,32 @@ class Program:
         with self._bind(weights):
             return self.network.forward(*batch, embed=embed)
 
-    def evaluate(self, weights: Weights, batch: Batch, targets: Tensor) -> tuple[Tensor, Tensor]:
+    def evaluate(self, weights: Weights, validation: Labelled) -> tuple[Tensor, Tensor]:
         """The logits and their loss, without the penalty."""
-        return self._run(self._evaluate, (), weights, batch, targets)
+        return self._run(self._evaluate, (), weights, validation)
 
-    def _evaluate(self, weights: Weights, batch: Batch, targets: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self._outputs(weights, batch, embed=False)
-        return logits, ops.cross_entropy(logits, targets)
+    def _evaluate(self, weights: Weights, validation: Labelled) -> tuple[Tensor, Tensor]:
+        logits = self._outputs(weights, validation.batch, embed=False)
+        return logits, ops.cross_entropy(logits, validation.targets)
 
-    def step(
-        self, state: State, batch: Batch, targets: Tensor, settings: Settings, seeds: Tensor
-    ) -> tuple[State, Tensor]:
-        """One Adam step, and the loss before it."""
+    def epoch(
+        self, state: State, settings: Settings, training: Labelled, validation: Labelled | None
+    ) -> tuple[State, Tensor, tuple[Tensor, ...]]:
+        """One Adam step: the new state, the loss before it and what `evaluate` gives after it."""
         consistent = state.memory.shape[0] > 0
-        return self._run(self._step, (consistent,), state, batch, targets, settings, seeds)
+        held_out = [] if validation is None else [validation]
+        return self._run(self._epoch, (consistent,), state, settings, training, held_out)
+
+    def _epoch(
+        self,
+        state: State,
+        settings: Settings,
+        training: Labelled,
+        held_out: list[Labelled],
+        consistent: bool,
+    ) -> tuple[State, Tensor, tuple[Tensor, ...]]:
+        state, loss = self._step(state, *training, settings, consistent)
+        return state, loss, self._evaluate(state.weights, *held_out) if held_out else ()
 
     def _step(
         self,
@@ -135,10 +154,9 @@ class Program:
         batch: Batch,
         targets: Tensor,
         settings: Settings,
-        seeds: Tensor,
         consistent: bool,
     ) -> tuple[State, Tensor]:
-        (trained, tracked), mean, square, memory, steps = state
+        (trained, tracked), mean, square, memory, steps, seeds = state
         rates = Rates(*tf.unstack(settings.rates, 3))
         each_seed = iter(tf.unstack(seeds, self.network.n_seeds))
         with tf.GradientTape() as tape:
@@ -159,7 +177,8 @@ class Program:
         trained, mean, square, penalty = ops.adam(
             [trained, mean, square], tape.gradient(loss, trained), groups, _BETAS, _EPSILON
         )
-        return State(Weights(trained, tracked), mean, square, memory, steps), loss + penalty
+        seeds = seeds * _SEED_MULTIPLIER + _SEED_INCREMENT
+        return State(Weights(trained, tracked), mean, square, memory, steps, seeds), loss + penalty
 
 
 @remember(lambda architecture, build: (architecture, preferred()), entries=16)

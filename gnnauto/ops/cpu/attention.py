@@ -1,5 +1,6 @@
 """Edge attention, forward and backward, as a sequence of kernel launches."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ from gnnauto.ops.cpu import attention_kernels as kernels
 from gnnauto.ops.cpu.buffers import empty, padded, whole_vectors, with_width
 from gnnauto.ops.cpu.elementwise import LINEAR, activate
 from gnnauto.ops.cpu.lanes import LANES
-from gnnauto.ops.cpu.products import NOTHING, Sparse, column_sums
+from gnnauto.ops.cpu.products import column_sums
+from gnnauto.ops.cpu.sparse import NOTHING, Sparse, rows_per_chunk
 from gnnauto.ops.cpu.threads import launch, split_for_sums
 from gnnauto.ops.cpu.tiles import TILE
 
@@ -30,8 +32,7 @@ class Layout:
         self.per_head = whole_vectors(self.units) // LANES
         self.n_vectors = self.n_heads * self.per_head
         self.width = self.n_vectors * LANES
-        lanes = np.arange(whole_vectors(self.n_vectors), dtype=np.int32)
-        self.heads = np.minimum(lanes // self.per_head, self.n_heads - 1)
+        self.heads, self.tiles = _lanes_and_tiles(self.n_heads, self.per_head)
         self.attention = self.pad(attention.reshape(2, -1))
         self.bias = self.pad(bias.reshape(1, -1))
         self.has_edge_scores = edge_scores is not None
@@ -43,16 +44,19 @@ class Layout:
     def unpad(self, x: np.ndarray) -> np.ndarray:
         return with_width(x, self.units, self.n_heads)
 
-    def tiles(self) -> list[list[slice]]:
-        """Each tile's columns in the values, in the scores and in the summary."""
-        return [
-            [slice(tile * step, (tile + 1) * step) for step in (TILE, LANES, kernels.EXPECTED)]
-            for tile in range(len(self.heads) // LANES)
-        ]
+
+@lru_cache(64)
+def _lanes_and_tiles(n_heads: int, per_head: int) -> tuple[np.ndarray, list[list[slice]]]:
+    """Each lane's head, and each tile's columns in the values, the scores and the summary."""
+    lanes = np.arange(whole_vectors(n_heads * per_head), dtype=np.int32)
+    return np.minimum(lanes // per_head, n_heads - 1), [
+        [slice(tile * step, (tile + 1) * step) for step in (TILE, LANES, kernels.EXPECTED)]
+        for tile in range(len(lanes) // LANES)
+    ]
 
 
 def _edge_job(n_rows: int, n_edges: int) -> tuple[int, int, int]:
-    return n_rows, max(8, min(256, n_rows // 32)), 30 * (n_edges + n_rows)
+    return n_rows, rows_per_chunk(n_rows), 30 * (n_edges + n_rows)
 
 
 def attend(
@@ -79,7 +83,7 @@ def attend(
     out = empty(n_targets, layout.width)
     has_backward = len(edges.t_indptr) > 0
     summary = empty(n_targets * has_backward, 3 * len(layout.heads))
-    for columns, lanes, fields in layout.tiles():
+    for columns, lanes, fields in layout.tiles:
         launch(
             kernels.attend, *_edge_job(n_targets, int(edges.indptr[n_targets])),
             *edges[:3], values[:, columns], as_source[:, lanes], as_target[:, lanes],
@@ -108,7 +112,7 @@ def attend_backward(
     d_as_target, completed = empty(n_targets, len(layout.heads)), empty(n_targets, 4 * LANES)
     d_edges = empty(n_edges, LANES)
     d_edge_scores = np.zeros((len(layout.edge_scores), layout.n_heads), np.float32)
-    for columns, lanes, fields in layout.tiles():
+    for columns, lanes, fields in layout.tiles:
         launch(
             kernels.complete_summary, n_targets, 256, 60 * n_targets,
             gradient[:, columns], out[:, columns], layout.bias[:, columns],

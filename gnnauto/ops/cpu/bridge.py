@@ -3,8 +3,7 @@
 An input's gradient that a first layer does not need is a call of its own, which TensorFlow prunes.
 """
 
-from collections.abc import Callable, Sequence
-from operator import itemgetter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,44 +11,9 @@ import tensorflow as tf
 
 from gnnauto.ops import Dropout, Sparse, Tensor, portable
 from gnnauto.ops.cpu import attention as fused
-from gnnauto.ops.cpu import chebyshev, elementwise, learning, norms, products
+from gnnauto.ops.cpu import chebyshev, elementwise, learning, norms, products, sparse
 from gnnauto.ops.cpu.buffers import empty, padded, with_width
-
-_Shape = Sequence[int | None] | None
-
-
-def _call(function: Callable[..., Any], shapes: list[_Shape], *arguments: Any) -> list[Tensor]:
-    """Run `function` on NumPy views of `arguments`, for float32 outputs of the given shapes.
-
-    A dict arrives as a `products.Sparse` and a list as a list. None and numbers pass through.
-    """
-    tensors: list[Tensor] = []
-    readers = [_reader(argument, tensors) for argument in arguments]
-
-    def run(*arrays: np.ndarray) -> Any:
-        values = [array if array.ndim else array.item() for array in arrays]
-        return function(*[read(values) for read in readers])
-
-    outputs = tf.numpy_function(run, tensors, [tf.float32] * len(shapes), stateful=False)
-    outputs = tf.nest.flatten(outputs)
-    for output, shape in zip(outputs, shapes, strict=True):
-        output.set_shape(shape)
-    return outputs
-
-
-def _reader(argument: Any, tensors: list[Tensor]) -> Callable[[list[Any]], Any]:
-    """Append the argument's tensors; give the function that rebuilds it from their values."""
-    if argument is None or isinstance(argument, int | float):
-        return lambda values: argument
-    start = len(tensors)
-    if isinstance(argument, dict):
-        tensors += [argument[field] for field in products.Sparse._fields if field in argument]
-    else:
-        tensors += argument if isinstance(argument, list) else [argument]
-    where = slice(start, len(tensors))
-    if isinstance(argument, dict):
-        return lambda values: products.Sparse(*values[where])
-    return itemgetter(where if isinstance(argument, list) else start)
+from gnnauto.ops.cpu.callback import Shape, call
 
 
 def _differentiable(op: Callable[..., Any], *inputs: Tensor | Sparse | None) -> Any:
@@ -73,7 +37,7 @@ def _differentiable(op: Callable[..., Any], *inputs: Tensor | Sparse | None) -> 
     return apply(*(tf.convert_to_tensor(inputs[at]) for at in dense))
 
 
-def _sizes(reach: np.ndarray | None, hops: int, x: Any, graph: products.Sparse) -> list[int]:
+def _sizes(reach: np.ndarray | None, hops: int, x: Any, graph: sparse.Sparse) -> list[int]:
     """The rows within each number of hops, checked, since the kernels trust them."""
     sizes = [len(graph.indptr) - 1] * (hops + 1) if reach is None else reach.tolist()
     if products.count_rows(x) != sizes[-1] or graph.indptr[-1] != len(graph.indices):
@@ -93,11 +57,14 @@ def dense(
     def forward(x: Any, kernel: np.ndarray, start: Any, n_rows: Any) -> np.ndarray:
         n_rows = products.count_rows(x) if n_rows is None else int(n_rows)
         start = None if start is None else padded(start)
-        return with_width(products.multiply(x, padded(kernel), n_rows, start), units)
+        return with_width(
+            products.multiply(products.operand(x, n_features), padded(kernel), n_rows, start), units
+        )
 
     def to_weights(gradient: np.ndarray, x: Any) -> list[np.ndarray]:
         wide = padded(gradient)
-        results = [products.multiply_transposed(x, wide, n_features)]
+        x = products.operand(x, n_features, transpose=True)
+        results = [products.multiply_transposed(x, wide, empty(n_features, wide.shape[1]))]
         results += [products.column_sums(wide)] if has_bias else []
         return [with_width(result, units) for result in results]
 
@@ -111,11 +78,11 @@ def dense(
     def op(x: Tensor | Sparse, kernel: Tensor, start: Tensor | None) -> Any:
         def backward(gradient: Tensor) -> list[Tensor]:
             shapes = [kernel.shape, [units]] if has_bias else [kernel.shape]
-            d_kernel, *d_bias = _call(to_weights, shapes, gradient, x)
-            d_x = [None] if isinstance(x, dict) else _call(to_input, [x.shape], gradient, x, kernel)
+            d_kernel, *d_bias = call(to_weights, shapes, gradient, x)
+            d_x = [None] if isinstance(x, dict) else call(to_input, [x.shape], gradient, x, kernel)
             return [*d_x, d_kernel, *(d_bias or [gradient])]
 
-        return _call(forward, [[None, units]], x, kernel, start, n_rows)[0], backward
+        return call(forward, [[None, units]], x, kernel, start, n_rows)[0], backward
 
     return _differentiable(op, x, kernel, start)
 
@@ -124,8 +91,8 @@ def dropout(x: Tensor, drop: Dropout, activation: str) -> Tensor:
     code = elementwise.ACTIVATIONS.index(activation)
 
     def op(x: Tensor) -> Any:
-        (out,) = _call(elementwise.activate, [x.shape], x, code, *drop)
-        return out, lambda d: _call(elementwise.activate_backward, [x.shape], d, out, code, *drop)
+        (out,) = call(elementwise.activate, [x.shape], x, code, *drop)
+        return out, lambda d: call(elementwise.activate_backward, [x.shape], d, out, code, *drop)
 
     return _differentiable(op, x)
 
@@ -155,10 +122,10 @@ def attend(
 
     def op(z: Tensor, *parameters: Tensor | None) -> Any:
         weights = [tensor for tensor in parameters if tensor is not None]
-        saved = _call(forward, [[None, z.shape[1]], *[None] * 4], z, weights, edges, reach, *noise)
+        saved = call(forward, [[None, z.shape[1]], *[None] * 4], z, weights, edges, reach, *noise)
         shapes = [tensor.shape for tensor in (z, *weights)]
         order = edges["t_order"]
-        return saved[0], lambda d: _call(to_inputs, shapes, d, saved, weights, edges, order, *noise)
+        return saved[0], lambda d: call(to_inputs, shapes, d, saved, weights, edges, order, *noise)
 
     return _differentiable(op, z, attention, bias, edge_scores)
 
@@ -174,15 +141,17 @@ def _sum_bias(gradient: np.ndarray) -> np.ndarray:
 def project_then_propagate(
     x: Tensor | Sparse, kernels: Tensor, bias: Tensor, operator: Sparse, reach: Tensor | None
 ) -> Tensor:
-    n_terms, _, units = shape = tuple(kernels.shape)
+    n_terms, n_features, units = shape = tuple(kernels.shape)
 
     def forward(x: Any, kernels: np.ndarray, bias: np.ndarray, graph: Any, reach: Any) -> Any:
         sizes = _sizes(reach, n_terms - 1, x, graph)
-        return chebyshev.project_then_propagate(graph, x, sizes[-1], kernels, bias, sizes, False)
+        x = products.operand(x, n_features)
+        return chebyshev.project_then_propagate(graph.rows(), x, sizes[-1], kernels, bias, sizes)
 
     def to_weights(gradient: np.ndarray, x: Any, graph: Any, reach: Any) -> list[np.ndarray]:
         sizes = _sizes(reach, n_terms - 1, x, graph)
-        terms = list(chebyshev.basis(graph, gradient, sizes, transpose=True))
+        terms = list(chebyshev.basis(graph.rows(transpose=True), gradient, sizes))
+        x = products.operand(x, n_features, transpose=True)
         return [
             chebyshev.kernel_gradients([x] * n_terms, terms, shape),
             _sum_bias(gradient),
@@ -194,12 +163,12 @@ def project_then_propagate(
 
     def op(x: Tensor | Sparse, kernels: Tensor, bias: Tensor) -> Any:
         def backward(gradient: Tensor) -> list[Tensor]:
-            shapes: list[_Shape] = [shape, [units], *[None] * n_terms]
-            d_kernels, d_bias, *terms = _call(to_weights, shapes, gradient, x, operator, reach)
-            d_x = [None] if isinstance(x, dict) else _call(to_input, [x.shape], terms, kernels)
+            shapes: list[Shape] = [shape, [units], *[None] * n_terms]
+            d_kernels, d_bias, *terms = call(to_weights, shapes, gradient, x, operator, reach)
+            d_x = [None] if isinstance(x, dict) else call(to_input, [x.shape], terms, kernels)
             return [*d_x, d_kernels, d_bias]
 
-        return _call(forward, [[None, units]], x, kernels, bias, operator, reach)[0], backward
+        return call(forward, [[None, units]], x, kernels, bias, operator, reach)[0], backward
 
     return _differentiable(op, x, kernels, bias)
 
@@ -211,7 +180,7 @@ def propagate_then_project(
 
     def forward(x: Any, kernels: np.ndarray, bias: np.ndarray, graph: Any, reach: Any) -> Any:
         sizes = _sizes(reach, n_terms - 1, x, graph)
-        terms = list(chebyshev.basis(graph, x, sizes[::-1], transpose=False))
+        terms = list(chebyshev.basis(graph.rows(), x, sizes[::-1]))
         return [chebyshev.combine(terms, kernels, bias, sizes[0]), *terms]
 
     def to_weights(gradient: np.ndarray, terms: list[Any]) -> list[np.ndarray]:
@@ -221,14 +190,14 @@ def propagate_then_project(
     def to_input(d: np.ndarray, x: np.ndarray, kernels: np.ndarray, graph: Any, reach: Any) -> Any:
         sizes = _sizes(reach, n_terms - 1, x, graph)[::-1]
         back = _transposed(kernels)
-        return chebyshev.project_then_propagate(graph, d, len(d), back, None, sizes, True)
+        return chebyshev.project_then_propagate(graph.rows(True), d, len(d), back, None, sizes)
 
     def op(x: Tensor, kernels: Tensor, bias: Tensor) -> Any:
-        shapes: list[_Shape] = [[None, units], *[None] * n_terms]
-        out, *terms = _call(forward, shapes, x, kernels, bias, operator, reach)
+        shapes: list[Shape] = [[None, units], *[None] * n_terms]
+        out, *terms = call(forward, shapes, x, kernels, bias, operator, reach)
         return out, lambda d: [
-            *_call(to_input, [x.shape], d, x, kernels, operator, reach),
-            *_call(to_weights, [shape, [units]], d, terms),
+            *call(to_input, [x.shape], d, x, kernels, operator, reach),
+            *call(to_weights, [shape, [units]], d, terms),
         ]
 
     return _differentiable(op, x, kernels, bias)
@@ -239,25 +208,27 @@ def chebyshev_filter(
 ) -> Tensor:
     def forward(x: np.ndarray, coefficients: np.ndarray, graph: Any, reach: Any) -> np.ndarray:
         sizes = _sizes(reach, len(coefficients) - 1, x, graph)
-        return chebyshev.apply_filter(graph, x, coefficients, sizes)
+        return chebyshev.apply_filter(graph.rows(), x, coefficients, sizes)
 
     def to_inputs(d: np.ndarray, x: Any, coefficients: np.ndarray, graph: Any, reach: Any) -> Any:
         sizes = _sizes(reach, len(coefficients) - 1, x, graph)
-        return chebyshev.apply_filter_backward(graph, d, x, coefficients, sizes)
+        return chebyshev.apply_filter_backward(
+            graph.rows(transpose=True), d, x, coefficients, sizes
+        )
 
     def op(x: Tensor, coefficients: Tensor) -> Any:
         inputs = x, coefficients, operator, reach
-        (out,) = _call(forward, [[None, x.shape[1]]], *inputs)
-        return out, lambda d: _call(to_inputs, [x.shape, coefficients.shape], d, *inputs)
+        (out,) = call(forward, [[None, x.shape[1]]], *inputs)
+        return out, lambda d: call(to_inputs, [x.shape, coefficients.shape], d, *inputs)
 
     return _differentiable(op, x, coefficients)
 
 
 def layer_norm(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> Tensor:
     def op(x: Tensor, gamma: Tensor, beta: Tensor) -> Any:
-        out, moments = _call(norms.layer_norm, [x.shape, None], x, gamma, beta, epsilon)
+        out, moments = call(norms.layer_norm, [x.shape, None], x, gamma, beta, epsilon)
         shapes = [x.shape, gamma.shape, beta.shape]
-        return out, lambda d: _call(norms.layer_norm_backward, shapes, d, x, gamma, moments)
+        return out, lambda d: call(norms.layer_norm_backward, shapes, d, x, gamma, moments)
 
     return _differentiable(op, x, gamma, beta)
 
@@ -265,9 +236,9 @@ def layer_norm(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> Tensor
 def batch_norm(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> list[Tensor]:
     def op(x: Tensor, gamma: Tensor, beta: Tensor) -> Any:
         shapes = [x.shape, gamma.shape, beta.shape]
-        outputs = _call(norms.batch_norm, shapes, x, gamma, beta, epsilon)
+        outputs = call(norms.batch_norm, shapes, x, gamma, beta, epsilon)
         saved = x, gamma, *outputs[1:], epsilon
-        return outputs, lambda d: _call(norms.batch_norm_backward, shapes, d, *saved)
+        return outputs, lambda d: call(norms.batch_norm_backward, shapes, d, *saved)
 
     return _differentiable(op, x, gamma, beta)
 
@@ -280,15 +251,15 @@ def rescale(x: Tensor, centre: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
                 out = portable.rescale(*inputs)
             return tape.gradient(out, inputs, gradient)
 
-        return _call(norms.rescale, [x.shape], *inputs)[0], backward
+        return call(norms.rescale, [x.shape], *inputs)[0], backward
 
     return _differentiable(op, x, centre, scale, shift)
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     def op(logits: Tensor) -> Any:
-        loss, d_logits = _call(learning.cross_entropy, [[], logits.shape], logits, targets)
-        return loss, lambda d: _call(learning.scaled, [logits.shape], d_logits, d)
+        loss, d_logits = call(learning.cross_entropy, [[], logits.shape], logits, targets)
+        return loss, lambda d: call(learning.scaled, [logits.shape], d_logits, d)
 
     return _differentiable(op, logits)
 
@@ -302,4 +273,4 @@ def adam(
 ) -> list[Tensor]:
     weights, mean, square = state
     shapes = [*[weights.shape] * 3, []]
-    return _call(learning.adam, shapes, weights, gradient, mean, square, *groups, *betas, epsilon)
+    return call(learning.adam, shapes, weights, gradient, mean, square, *groups, *betas, epsilon)

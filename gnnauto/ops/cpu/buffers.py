@@ -11,28 +11,30 @@ from gnnauto.ops.cpu.lanes import LANES
 from gnnauto.ops.cpu.threads import INTEGER, MATRIX, ROWS_OUT, kernel, launch, next_chunk
 
 _ALIGNMENT = 64
-_SMALLEST_REUSED = 2**16  # in bytes; malloc keeps smaller blocks warm by itself
+_SMALLEST_REUSED = 2**15  # in bytes; a smaller array is quicker to copy than to align
 _Memory = tuple[int, int, np.ndarray]  # bytes, aligned address, owner
-_local = threading.local()
+_free: list[_Memory] = []
+_users: list[object] = []
+_lock = threading.RLock()
 
 
 @contextmanager
 def reusing_buffers() -> Iterator[None]:
-    """Recycle this thread's arrays meanwhile: fresh pages cost more than most kernels do."""
-    outer = getattr(_local, "free", None)
-    _local.free = free = []
+    """Recycle the kernels' arrays meanwhile: fresh pages cost more than most kernels do."""
+    _users.append(None)
     try:
         yield
     finally:
-        _local.free = outer
-        free.clear()
+        with _lock:
+            _users.pop()
+            _free.clear()
 
 
 class _Lease:
     """The base of an array, which gives the memory back when its last view is gone."""
 
-    def __init__(self, memory: _Memory, shape: tuple[int, ...], free: list[_Memory] | None):
-        self.memory, self.free = memory, free
+    def __init__(self, memory: _Memory, shape: tuple[int, ...]) -> None:
+        self.memory, self.users, self.free = memory, _users, _free  # globals vanish at exit
         self.__array_interface__ = {
             "data": (memory[1], False),
             "shape": shape,
@@ -41,27 +43,29 @@ class _Lease:
         }
 
     def __del__(self) -> None:
-        if self.free is not None:
+        if self.users:
             self.free.append(self.memory)
 
 
-def _take(free: list[_Memory], size: int) -> _Memory | None:
+def _take(size: int) -> _Memory | None:
     """The tightest fit, and of those the most recently used, which is likeliest to be cached."""
-    best, best_size = -1, 4 * size
-    for position, memory in enumerate(free):
-        if size <= memory[0] <= best_size:
-            best, best_size = position, memory[0]
-    return free.pop(best) if best >= 0 else None
+    with _lock:
+        best, best_size = -1, 4 * size
+        for position, memory in enumerate(_free):
+            if size <= memory[0] <= best_size:
+                best, best_size = position, memory[0]
+        return _free.pop(best) if best >= 0 else None
 
 
 def empty(*shape: int) -> np.ndarray:
     size = 4 * math.prod(shape)
-    free = getattr(_local, "free", None) if size >= _SMALLEST_REUSED else None
-    memory = _take(free, size) if free else None
+    if size < _SMALLEST_REUSED:
+        return np.empty(shape, np.float32)
+    memory = _take(size)
     if memory is None:
         owner = np.empty(size + _ALIGNMENT, np.uint8)
         memory = size, -(-owner.ctypes.data // _ALIGNMENT) * _ALIGNMENT, owner
-    return np.asarray(_Lease(memory, shape, free))
+    return np.asarray(_Lease(memory, shape))
 
 
 def whole_vectors(width: int) -> int:

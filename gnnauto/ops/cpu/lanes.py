@@ -94,14 +94,14 @@ def _retyped(like: Any, element: Any) -> Any:
     return ir.VectorType(element, LANES) if isinstance(like.type, ir.VectorType) else element
 
 
-def emit_splat(builder: Any, value: Any) -> Any:
-    empty = ir.VectorType(value.type, LANES)(None)
+def emit_splat(builder: Any, value: Any, count: int = LANES) -> Any:
+    empty = ir.VectorType(value.type, count)(None)
     first = builder.insert_element(empty, value, INT(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(INT, LANES)(None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(INT, count)(None))
 
 
 def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    name = "llvm.fmuladd." + (f"v{LANES}f32" if a.type == VECTOR else "f32")
+    name = "llvm.fmuladd." + ("f32" if a.type == FLOAT else f"v{a.type.count}f32")
     kind = ir.FunctionType(a.type, [a.type] * 3)
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [a, b, c])
 

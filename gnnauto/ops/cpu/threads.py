@@ -27,6 +27,7 @@ ROWS_OUT = types.Array(types.float32, 2, "C")
 FLOATS_IN = types.Array(types.float32, 1, "C", readonly=True)
 FLOATS_OUT = types.Array(types.float32, 1, "C")
 INDICES = types.Array(types.int32, 1, "C", readonly=True)
+INDICES_OUT = types.Array(types.int32, 1, "C")
 INTEGER, NUMBER = types.int64, types.float32
 _JOB = types.Array(types.int64, 1, "C")
 
@@ -62,16 +63,14 @@ def _finishes_soon(job: np.ndarray) -> bool:
     return False
 
 
-_available_cores = cache(joblib.cpu_count)
-
-
+@cache
 def thread_count() -> int:
     """Threads for one kernel. joblib and Dask set these variables to share cores among workers."""
     for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
         limit = os.environ.get(name, "")
         if limit.isdecimal() and int(limit) > 0:
             return int(limit)
-    return int(_available_cores())
+    return int(joblib.cpu_count())
 
 
 class _Helpers:
@@ -112,6 +111,8 @@ def launch(function: Any, n_rows: int, chunk: int, work: int, *arguments: Any) -
     if work > _WORK_PER_THREAD and n_rows > chunk:
         wanted = min(thread_count() - 1, work // _WORK_PER_THREAD, (n_rows - 1) // chunk)
         _helpers().invite(wanted, function, (job, *arguments))
-    function(job, *arguments)
-    while not _finishes_soon(job):
-        time.sleep(2e-5)
+        function(job, *arguments)
+        while not _finishes_soon(job):
+            time.sleep(2e-5)
+    else:
+        function(job, *arguments)

@@ -4,7 +4,8 @@ A tile is up to 8 vectors of 8 lanes. Each loop is emitted once per tile width a
 time, so that one compilation serves every width.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -56,6 +57,31 @@ def _index(builder: Any, indices: Matrix, position: Any) -> Any:
     return builder.sext(indices.load(0, position, INT), INDEX)
 
 
+def _emit_weighted_sums(
+    builder: Any,
+    read: Callable[[Any], list[Any]],
+    kinds: list[Any],
+    weights: Matrix,
+    start: Any,
+    stop: Any,
+) -> list[Any]:
+    """Σ weights[e] · read(e) over e in [start, stop), for each of the vectors that it reads."""
+    # A narrow tile would wait on its one chain of additions, so edges take turns on several.
+    n_chains = max(1, 4 // len(kinds))
+    chains = [
+        [cgutils.alloca_once_value(builder, kind(None)) for kind in kinds] for _ in range(n_chains)
+    ]
+    middle = builder.sub(stop, builder.and_(builder.sub(stop, start), INDEX(n_chains - 1)))
+    for low, high, active in [(start, middle, chains), (middle, stop, chains[:1])][:n_chains]:
+        with cgutils.for_range_slice(builder, low, high, INDEX(len(active))) as (first, _):
+            for turn, totals in enumerate(active):
+                edge = builder.add(first, INDEX(turn))
+                weight = emit_splat(builder, weights.load(0, edge, FLOAT), kinds[0].count)
+                for total, vector in zip(totals, read(edge), strict=True):
+                    _add_product(builder, total, weight, vector)
+    return [reduce(builder.fadd, map(builder.load, totals)) for totals in zip(*chains, strict=True)]
+
+
 @instruction(types.void)
 def sum_rows(
     builder: Any,
@@ -71,35 +97,50 @@ def sum_rows(
 ) -> None:
     """out[0] = Σ weights[e] · x[indices[e], column:column + width] over e in [start, stop).
 
-    Rows are prefetched up to `indices[last]`.
+    Rows are prefetched up to `indices[last]`, unless `last` is negative.
     """
-    for offsets in _for_each_width(builder, width):
+
+    def read(offsets: range, edge: Any) -> list[Any]:
         columns = [builder.add(column, INDEX(offset)) for offset in offsets]
-        # A narrow tile would wait on its one chain of additions, so edges take turns on several.
-        n_chains = max(1, 4 // len(offsets))
-        chains = [
-            [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in offsets]
-            for _ in range(n_chains)
-        ]
-        leftover = builder.and_(builder.sub(stop, start), INDEX(n_chains - 1))
-        middle = builder.sub(stop, leftover)
-        for low, high, active in ((start, middle, chains), (middle, stop, chains[:1])):
-            with cgutils.for_range_slice(builder, low, high, INDEX(len(active))) as (first, _):
-                for turn, totals in enumerate(active):
-                    edge = builder.add(first, INDEX(turn))
-                    if len(offsets) > 1:
-                        ahead = _smaller(builder, builder.add(edge, INDEX(EDGES_AHEAD)), last)
-                        for line in columns[:: CACHE_LINE // LANES]:
-                            emit_prefetch(builder, x, _index(builder, indices, ahead), line)
-                    row = _index(builder, indices, edge)
-                    weight = emit_splat(builder, weights.load(0, edge, FLOAT))
-                    for total, at in zip(totals, columns, strict=True):
-                        _add_product(builder, total, weight, x.load(row, at))
-        for offset, totals in zip(offsets, zip(*chains, strict=True), strict=True):
-            result = builder.load(totals[0])
-            for total in totals[1:]:
-                result = builder.fadd(result, builder.load(total))
-            out.store(0, offset, result)
+        with builder.if_then(builder.icmp_signed(">=", last, INDEX(0))):
+            ahead = _smaller(builder, builder.add(edge, INDEX(EDGES_AHEAD)), last)
+            row = _index(builder, indices, ahead)
+            for line in columns[:: CACHE_LINE // LANES]:
+                emit_prefetch(builder, x, row, line)
+        row = _index(builder, indices, edge)
+        return [x.load(row, at) for at in columns]
+
+    for offsets in _for_each_width(builder, width):
+        kinds = [VECTOR] * len(offsets)
+        sums = _emit_weighted_sums(builder, partial(read, offsets), kinds, weights, start, stop)
+        for offset, total in zip(offsets, sums, strict=True):
+            out.store(0, offset, total)
+
+
+@instruction(types.void)
+def sum_narrow_rows(
+    builder: Any,
+    out: Matrix,
+    out_row: Any,
+    x: Matrix,
+    width: Any,
+    indices: Matrix,
+    weights: Matrix,
+    start: Any,
+    stop: Any,
+) -> None:
+    """`sum_rows` into out[out_row], for a contiguous x of 8 columns or else of 2."""
+
+    def read(kind: Any, edge: Any) -> list[Any]:
+        return [x.load(0, builder.mul(_index(builder, indices, edge), INDEX(kind.count)), kind)]
+
+    with builder.if_else(builder.icmp_signed("==", width, INDEX(LANES))) as branches:
+        for branch, kind in zip(branches, (VECTOR, ir.VectorType(FLOAT, 2)), strict=True):
+            with branch:
+                sums = _emit_weighted_sums(
+                    builder, partial(read, kind), [kind], weights, start, stop
+                )
+                out.store(out_row, 0, sums[0])
 
 
 @instruction(types.void)
