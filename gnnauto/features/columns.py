@@ -21,10 +21,11 @@ MAX_WORDS = 8192
 # A column of text is read as numbers or dates if this share of its cells are.
 _MOSTLY = 0.9
 # With fewer rows, distinct values say nothing about being an identifier.
-_MIN_ROWS_TO_TELL = 30
+MIN_ROWS_TO_TELL = 30
 _FEW_CATEGORIES = 50
 _WORD = r"(?u)\b\w+\b"
 _CODE_WORDS = {"id", "uid", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode", "phone"}
+_SERIAL_WORDS = {"number", "no", "nr", "serial", "ssn", "isbn", "account"}
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -149,7 +150,7 @@ def choose_reader(column: pd.Series, notes: list[str]) -> Reader | None:
     name = column.name
     reader: Reader | None
     if is_number_dtype(column.dtype):
-        if _is_row_number(column) or _repeats_the_ids(column):
+        if _is_numeric_identifier(column):
             reader = None
         else:
             reader = _for_text(column) if _holds_codes(column) else Number(name)
@@ -164,7 +165,7 @@ def choose_reader(column: pd.Series, notes: list[str]) -> Reader | None:
         reader = _for_written_values(column) or _for_text(column)
 
     if reader is None:
-        reason = "looks like an identifier" if column.nunique() > 1 else "has only one value"
+        reason = "looks like an identifier" if column.nunique() > 1 else "has at most one value"
         notes.append(f"Column {name!r} is left out: it {reason}.")
     elif isinstance(reader, Number | Date) and reader.strays:
         notes.append(f"In column {name!r}, these count as missing: {examples(reader.strays)}.")
@@ -207,8 +208,8 @@ def _for_text(column: pd.Series) -> Category | Text | None:
         words = Text(text)
         if words.width and (mostly_distinct or words.values_per_row >= 1):
             return words
-    if len(text) >= _MIN_ROWS_TO_TELL:
-        if mostly_distinct and n_distinct >= _MIN_ROWS_TO_TELL:
+    if len(text) >= MIN_ROWS_TO_TELL:
+        if mostly_distinct and n_distinct >= MIN_ROWS_TO_TELL:
             return None
         return Category(column.name, counts[counts > 1]) if len(counts) > 1 else None
     return Category(column.name, counts) if 1 < len(counts) < len(text) else None
@@ -231,17 +232,14 @@ def _holds_codes(column: pd.Series) -> bool:
     return bool((column.dropna() % 1 == 0).all())
 
 
-def _is_row_number(column: pd.Series) -> bool:
-    if column.dtype.kind not in "iu" or len(column) < _MIN_ROWS_TO_TELL or column.hasnans:
+def _is_numeric_identifier(column: pd.Series) -> bool:
+    """Recognise row numbers, serial numbers and a copy of the ids. Amounts may be distinct too."""
+    if column.dtype.kind not in "iu" or len(column) < MIN_ROWS_TO_TELL or column.hasnans:
         return False
-    values = column.to_numpy()
-    low, high = int(values.min()), int(values.max())
-    return low in (0, 1) and high - low + 1 == len(values) and column.is_unique
-
-
-def _repeats_the_ids(column: pd.Series) -> bool:
-    if column.dtype.kind not in "iu" or len(column) < _MIN_ROWS_TO_TELL or column.hasnans:
-        return False
+    low, high = int(column.min()), int(column.max())
+    counts_rows = low in (0, 1) and high - low + 1 == len(column)
+    if counts_rows or _SERIAL_WORDS.intersection(name_words(column.name)[-1:]):
+        return bool(column.is_unique)
     return str(column.iloc[0]) == str(column.index[0]) and np.array_equal(
         column.astype(str), column.index.astype(str)
     )

@@ -59,7 +59,7 @@ class FeatureEncoder(BaseEstimator):
         self.table_: TableEncoder | None = None
         self.scaler_: Scaler | None = None
         self.identity_: IdentityEncoder | None = None
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
 
         if isinstance(features, pd.DataFrame):
             self.columns_ = features.columns.tolist()

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.extmath import row_norms
 
 from gnnauto.features.scaling import Scaler
 from gnnauto.graph import Graph
@@ -20,7 +21,11 @@ _matches: WeakKeyDictionary[Graph, dict[str, np.ndarray]] = WeakKeyDictionary()
 
 
 class IdentityEncoder:
-    """Degree statistics, then a one-hot column per id, whose weights are its learned embedding."""
+    """Degree statistics, then a column per id, whose weights are that id's learned embedding.
+
+    A node's row marks its own id and those that it hears. With its own id alone, a network
+    memorises the labelled nodes, and the others keep their random starting embeddings.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.n_ids = graph.n_nodes
@@ -30,7 +35,7 @@ class IdentityEncoder:
         self.ids = json.dumps(graph.ids.tolist()) if is_text else graph.ids
         self.scaler = Scaler(_degree_statistics(graph, np.arange(self.n_ids)), "robust")
         self.width = self.scaler.width + self.n_ids
-        self.values_per_row = self.scaler.width + 1
+        self.values_per_row = self.scaler.width + 1 + graph.incoming.nnz / self.n_ids
 
         # One random neighbour of each node is enough to recognise the graph later.
         edges = graph.undirected
@@ -41,25 +46,29 @@ class IdentityEncoder:
         self.witnesses[linked] = edges.indices[edges.indptr[linked] + offsets]
 
     def transform(self, graph: Graph, positions: np.ndarray) -> list[Any]:
-        columns = self._columns(graph, positions)
-        known = np.flatnonzero(columns >= 0)
-        one_hot = sp.csr_array(
-            (np.ones(len(known), np.float32), (known, columns[known])), (len(positions), self.n_ids)
-        )
         statistics = _degree_statistics(graph, positions)
         scaled = self.scaler.transform(statistics, np.arange(len(positions)))
-        return [STRUCTURE_SCALE * scaled, one_hot]
+        return [STRUCTURE_SCALE * scaled, self._marked_ids(graph, positions)]
 
-    def _columns(self, graph: Graph, positions: np.ndarray) -> np.ndarray:
-        """Give each node's position in the fitted graph, or -1 for a new one."""
-        if graph.ids_key + graph.structure_key == self.graph_key:
-            return positions
-        matches = _matches.setdefault(graph, {})
-        if self.graph_key not in matches:
-            matches[self.graph_key] = self._match(graph)
-        return matches[self.graph_key][positions]
+    def _marked_ids(self, graph: Graph, positions: np.ndarray) -> sp.csr_array:
+        heard = graph.incoming[positions].astype(np.float64)
+        counts = np.diff(heard.indptr)
+        own_weights = np.where(counts, heard.sum(axis=1) / np.maximum(counts, 1), 1)
+        starts = np.arange(len(positions) + 1, dtype=np.int32)
+        rows = heard + sp.csr_array((own_weights, positions.astype(np.int32), starts), heard.shape)
+        if graph.ids_key + graph.structure_key != self.graph_key:
+            matches = _matches.setdefault(graph, {})
+            if self.graph_key not in matches:
+                matches[self.graph_key] = self._match(graph)
+            columns = matches[self.graph_key][rows.indices]
+            rows.data[columns < 0] = 0
+            parts = rows.data, np.maximum(columns, 0), rows.indptr
+            rows = sp.csr_array(parts, (len(positions), self.n_ids))
+        rows.data /= np.repeat(np.maximum(row_norms(rows), 1e-300), np.diff(rows.indptr))
+        return rows
 
     def _match(self, graph: Graph) -> np.ndarray:
+        """Give each node's position in the fitted graph, or -1 for a new one."""
         fitted = IdIndex(json.loads(self.ids) if isinstance(self.ids, str) else self.ids)
         columns = fitted.find(id_series(graph.ids, "node ids"))
         # Where "7" and a new "007" both match 7, only the one written alike keeps it.

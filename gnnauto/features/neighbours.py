@@ -30,6 +30,12 @@ class NeighbourGraph(BaseEstimator):
         With fewer training rows than this, all are taken.
     """
 
+    encoder_: FeatureEncoder
+    n_features_in_: int
+    rows_: Any
+    points_: Any
+    edges_: np.ndarray
+
     def __init__(self, n_neighbors: int = 5) -> None:
         self.n_neighbors = n_neighbors
 

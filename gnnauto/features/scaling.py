@@ -10,7 +10,7 @@ from gnnauto.graph.arrays import compact_csr
 
 # A matrix at least this wide, with at most this share of non-zeros, is handled as sparse.
 SPARSE_MIN_WIDTH = 64
-SPARSE_MAX_DENSITY = 0.15
+SPARSE_MAX_DENSITY = 0.4
 
 # Row normalisation suits counts of like things, not rows that one column dominates.
 _MAX_COLUMN_SHARE = 0.2

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gnnauto.features.columns import Number, choose_reader, clip_to_float32, is_number_dtype
+from gnnauto.features.columns import (
+    MIN_ROWS_TO_TELL,
+    Number,
+    choose_reader,
+    clip_to_float32,
+    is_number_dtype,
+)
 from gnnauto.features.scaling import Scaler
 from gnnauto.graph.ids import examples
 
@@ -24,8 +30,11 @@ class TableEncoder:
         self.others = [reader for reader in self.others if reader.width]
         self.scaler: Scaler | None = None
         self.gapped = np.empty(0, np.intp)
+        matrix = self._read_numbers(frame)
+        if self.numbers and not self.others and _tells_no_rows_apart(matrix):
+            self.notes.append(f"Left out for having only one value: {examples(self.names)}.")
+            self.numbers = []
         if self.numbers:
-            matrix = self._read_numbers(frame)
             self.scaler = Scaler(matrix, scaling)
             gaps = np.isnan(matrix)
             self.gapped = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
@@ -54,6 +63,12 @@ class TableEncoder:
         if all(map(is_number_dtype, chosen.dtypes)):
             return clip_to_float32(chosen.to_numpy(np.float64, na_value=np.nan))
         return np.column_stack([reader.read(chosen[reader.name]) for reader in self.numbers])
+
+
+def _tells_no_rows_apart(matrix: np.ndarray) -> bool:
+    if len(matrix) < MIN_ROWS_TO_TELL:
+        return bool(np.isnan(matrix).all())
+    return all(np.array_equal(column[1:], column[:-1], equal_nan=True) for column in matrix.T)
 
 
 def loose_name(name: Hashable) -> str:

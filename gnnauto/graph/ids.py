@@ -18,7 +18,7 @@ AMBIGUOUS = -2
 
 _LARGEST_EXACT_FLOAT = 2**53
 # Below this many text ids, loading the compiled table costs more than it saves.
-_IDS_WORTH_COMPILING = 200_000
+_IDS_WORTH_COMPILING = 500_000
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,100})(\.0*)?")
 
 
@@ -28,7 +28,7 @@ class UnmatchedIdError(ValueError):
 
 def examples(values: Iterable[Any], limit: int = 5) -> str:
     """Show the first few values, for an error message."""
-    shown = []
+    shown: list[str] = []
     for value in values:
         if len(shown) == limit:
             return ", ".join(shown) + ", ..."
@@ -167,8 +167,7 @@ class IdIndex:
 
     def require(self, columns: list[pd.Series], what: str, cure: str) -> list[np.ndarray]:
         """Find each column of ids. `what` names the rows in the error if some are not found."""
-        # pandas fills its hash tables on first use, which is not safe from two threads.
-        found = map_in_threads(self.find, columns, len(columns[0]) if self._is_text else 0)
+        found = map_in_threads(self.find, columns, len(columns[0]))
         if all(positions.min(initial=0) >= 0 for positions in found):
             return found
         for fault, problem, advice in (
@@ -214,7 +213,10 @@ class IdIndex:
 
     @cached_property
     def _table(self) -> pd.Index:
-        return pd.Index(self.values, dtype=self.values.dtype, tupleize_cols=False)
+        table = pd.Index(self.values, dtype=self.values.dtype, tupleize_cols=False)
+        # pandas fills the hash table on first use, which is not safe once threads share it.
+        table.get_indexer(table[:1])
+        return table
 
     @cached_property
     def _by_number(self) -> dict[int | None, int]:

@@ -1,6 +1,6 @@
 """Checking and copying the features that a graph is given."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from gnnauto.graph.arrays import compact_csr, freeze
 from gnnauto.graph.ids import examples
 
-Features = np.ndarray | sp.csr_array | pd.DataFrame | None
+Features: TypeAlias = np.ndarray | sp.csr_array | pd.DataFrame | None
 
 
 def own_features(features: Any) -> Features:

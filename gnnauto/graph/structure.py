@@ -185,7 +185,7 @@ def _unweighted(
     sources: np.ndarray, targets: np.ndarray, n_nodes: int, directed: bool
 ) -> sp.csr_array:
     ways = [(targets, sources)] if directed else [(targets, sources), (sources, targets)]
-    patterns = map_in_threads(lambda way: _pattern(*way, n_nodes), ways, len(sources))
+    patterns = map_in_threads(lambda way: _pattern(way[0], way[1], n_nodes), ways, len(sources))
     merged = patterns.pop() if directed else patterns.pop() + patterns.pop()
     ones = np.ones(merged.nnz, np.float32)
     matrix = sp.csr_array((ones, merged.indices, merged.indptr), shape=merged.shape)

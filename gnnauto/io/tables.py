@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from gnnauto.io.layout import MAX_ROWS_ABOVE, Hints
 from gnnauto.io.reading import Source, Table
 
 Column = str | int
-TableLike = str | os.PathLike[str] | pd.DataFrame
+TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _INDEX = "(index)"
 _CLASSES_SHOWN = 20

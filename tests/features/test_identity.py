@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import gnnauto
 from gnnauto.features import FeatureEncoder
 from gnnauto.graph import Graph
 
@@ -28,7 +29,15 @@ def test_rows_follow_ids_not_positions(encoder, rng):
 def test_a_new_id_has_no_embedding(encoder):
     ids = [*map(str, range(34)), "007"]
     grown = Graph(edges=[(str(a), str(b)) for a, b in [*KARATE, ("007", 0)]], ids=ids)
-    assert_array_equal(np.argwhere(id_columns(encoder, grown, ["007", "7"])), [[1, 7]])
+    new, old = id_columns(encoder, grown, ["007", "7"])
+    assert_array_equal(new, np.eye(34)[0])
+    assert np.flatnonzero(old).tolist() == [0, 1, 2, 3, 7]
+
+
+def test_a_row_marks_the_node_and_those_it_hears():
+    graph = Graph(edges=[(0, 2), (1, 2)], weights=[1, 3], directed=True)
+    marks = FeatureEncoder().fit(graph).transform(graph)[:, -3:]
+    assert_allclose(marks, [[1, 0, 0], [0, 1, 0], np.array([1, 3, 2]) / np.sqrt(14)], rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +45,7 @@ def test_a_new_id_has_no_embedding(encoder):
     [KARATE[::3], KARATE[:30], [*KARATE, *nx.gnm_random_graph(34, 150, seed=0).edges], []],
 )
 def test_a_thinned_or_grown_graph_is_accepted(encoder, edges):
-    assert id_columns(encoder, Graph(edges=edges, ids=range(34)), [5]).argmax() == 5
+    assert id_columns(encoder, Graph(edges=edges, ids=range(34)), [5])[0, 5] > 0
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -54,6 +63,7 @@ def test_wholly_new_ids_are_warned_of(encoder):
 
 def test_a_table_with_no_usable_column_counts_as_none(encoder):
     names = pd.DataFrame({"name": [f"member{number}" for number in range(34)]})
+    names = names.assign(year=2024, blank=np.nan)
     named, bare = Graph(names, edges=KARATE), Graph(edges=KARATE)
     for fitted, graph in [(FeatureEncoder().fit(named), bare), (encoder, named)]:
         assert_array_equal(fitted.transform(graph), encoder.transform(bare))
@@ -64,3 +74,12 @@ def test_a_table_with_no_usable_column_counts_as_none(encoder):
 def test_size_grows_with_the_nodes_not_their_square():
     graph = Graph(edges=np.arange(40_000).reshape(-1, 2))
     assert FeatureEncoder().fit(graph).transform(graph).nnz < 100 * graph.n_nodes
+
+
+@pytest.mark.parametrize("family", ["GATClassifier", "ChebNetClassifier"])
+def test_two_labels_find_the_karate_factions(family):
+    club = nx.karate_club_graph()
+    y = np.array([faction for _, faction in club.nodes(data="club")])
+    graph = Graph.from_networkx(club)
+    model = getattr(gnnauto, family)(random_state=0).fit(graph.nodes([0, 33]), y[[0, 33]])
+    assert (model.predict(graph) == y).sum() >= 32

@@ -35,12 +35,13 @@ def test_identifiers_are_left_out_and_named(customers, rng):
     n = len(customers)
     frame = customers.assign(
         accountID=rng.permutation(n) * 977,
+        card_number=rng.permutation(n) * 977,
         row=np.arange(n),
         title=[f"Customer {number}" for number in range(n)],
         cents=rng.permutation(n) * 977,
     )
     named = [note.split("'")[1] for note in fit(frame).notes_]
-    assert named == ["email", "accountID", "row", "title"]
+    assert named == ["email", "accountID", "card_number", "row", "title"]
 
 
 def test_columns_match_by_name_whatever_their_dtype(customers):
