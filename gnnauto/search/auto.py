@@ -18,9 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 from gnnauto.estimators.validation import check_labels, check_sample_weight, check_validation_set
 from gnnauto.features import check_no_leak
 from gnnauto.graph import Nodes, as_nodes
-from gnnauto.search.baselines import FeatureTable
 from gnnauto.search.campaign import Campaign
-from gnnauto.search.contest import Contest, estimator_params, uses_graph
+from gnnauto.search.contest import Contest, estimator_params, knows_ids, uses_graph
 from gnnauto.search.driver import check_limits, draw_seed
 from gnnauto.search.ensemble import (
     Ensemble,
@@ -33,6 +32,7 @@ from gnnauto.search.ensemble import (
 from gnnauto.search.folder import NoFolder, open_folder
 from gnnauto.search.judge import weigh_classes
 from gnnauto.search.networks import OPTIONS
+from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.portfolio import PORTFOLIO
 from gnnauto.search.splits import Fold, Labelled, make_folds
 from gnnauto.search.trial import Clock, Trial
@@ -240,7 +240,7 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
             factors = choose_class_factors(blend, judge)
         self.ensemble_ = Ensemble(
             sorted((each for each in members if each.weight), key=lambda each: -each.weight),
-            next((each for each in members if each.name != "label propagation"), None),
+            next((each for each in members if not knows_ids(each.name)), None),
             contest.classes,
             factors,
         )

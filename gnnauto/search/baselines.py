@@ -7,23 +7,27 @@ from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd, row_norms
+from sklearn.utils.extmath import row_norms
 from threadpoolctl import threadpool_limits
 
-from gnnauto.features import FeatureEncoder
-from gnnauto.graph import Graph, Nodes
-from gnnauto.graph.cache import remember
+from gnnauto.graph import Nodes
+from gnnauto.search.node_tables import FeatureTable, link_directions, neighbour_table, settle
 from gnnauto.search.splits import Labelled
 
-# Trees get a projection of wider features: their cost grows with every column.
-_MAX_TREE_FEATURES = 64
-_N_COMPONENTS = 32
-_MAX_FEATURES_FOR_EXTREMES = 16
+# The kind of model behind each name, and what it sees: a node's own features, those of its
+# neighbours too, or both and who the neighbours are.
+TABLE_BASELINES = {
+    "linear": ("linear", "own"),
+    "boosted trees": ("boosting", "own"),
+    "linear + neighbours": ("linear", "neighbours"),
+    "boosted trees + neighbours": ("boosting", "neighbours"),
+    "extra trees + links": ("forest", "links"),
+    "boosted trees + links": ("boosting", "links"),
+}
 # Rows × columns × outputs: a sample of rows keeps a baseline cheap on any graph.
 _MAX_CELLS = 5e7
 
@@ -32,73 +36,18 @@ Rate = Callable[[Any], float]
 IsLate = Callable[[], bool]
 
 
-class FeatureTable:
-    """A graph's features as a table for ordinary models. It is fitted without labels."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.encoder = FeatureEncoder("auto").fit(graph)
-        self.directed = graph.directed
-        self.components: np.ndarray | None = None
-        self.key = self.encoder.key_ + graph.features_key + str(graph.directed)
-        if self.encoder.n_features_out_ > _MAX_TREE_FEATURES and not self.encoder.identity_:
-            sample = np.random.default_rng(0).permutation(graph.n_nodes)[:20_000]
-            rows = self.encoded(graph, np.sort(sample))
-            self.components = randomized_svd(rows, _N_COMPONENTS, n_iter=3, random_state=0)[2].T
-
-    def encoded(self, graph: Graph, positions: np.ndarray) -> Any:
-        rows = self.encoder.transform(graph, positions)
-        return normalize(rows) if self.encoder.scaling_ == "row" else rows
-
-    def narrow(self, graph: Graph, positions: np.ndarray) -> np.ndarray:
-        rows = self.encoded(graph, positions)
-        if self.components is not None:
-            return rows @ self.components
-        return rows.toarray() if sp.issparse(rows) else rows
-
-
-@remember(
-    lambda table, graph: (table.key, graph.features_key, graph.structure_key),
-    entries=2,
-    megabytes=1024,
-    size=lambda matrix: matrix.nbytes,
-)
-def _with_neighbours(table: FeatureTable, graph: Graph) -> np.ndarray:
-    """Each node's features, their means one and two hops away, and its degree."""
-    edges = graph.undirected
-    degrees = np.diff(edges.indptr)
-    features = table.narrow(graph, np.arange(graph.n_nodes))
-    own = np.column_stack([features, np.log1p(degrees)]).astype(np.float32)
-    mean = normalize(edges, "l1")
-    near = mean @ own
-    blocks = [own, near, mean @ near]
-    if table.directed:
-        blocks.append(normalize(graph.incoming, "l1") @ own)
-    if features.shape[1] <= _MAX_FEATURES_FOR_EXTREMES:
-        linked = np.flatnonzero(degrees)
-        extremes = np.zeros((2, *own.shape), np.float32)
-        for column, values in enumerate(own.T):
-            heard = values[edges.indices]
-            extremes[0, linked, column] = np.minimum.reduceat(heard, edges.indptr[linked])
-            extremes[1, linked, column] = np.maximum.reduceat(heard, edges.indptr[linked])
-        blocks += [*extremes, np.sqrt(np.maximum(mean @ own**2 - near**2, 0))]
-    return np.hstack(blocks)
-
-
 class TableBaseline:
-    """A scikit-learn classifier on the features, alone or with those of the neighbours.
+    """A scikit-learn classifier on a table of nodes. ``name`` is a key of TABLE_BASELINES."""
 
-    ``kind`` is "linear", "boosting" or "forest".
-    """
-
-    def __init__(self, kind: str, table: FeatureTable, neighbours: bool, seed: int) -> None:
-        self.kind = kind
+    def __init__(self, name: str, table: FeatureTable, seed: int) -> None:
+        self.kind, self.view = TABLE_BASELINES[name]
         self.table = table
-        self.neighbours = neighbours
         self.seed = seed
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         """Fit ever more flexible models while the held-out score rises, and keep the best."""
         self.classes_ = np.unique(train.y)
+        self.links_ = link_directions(train.X.graph) if self.view == "links" else None
         train = self._sample(train)
         rows, codes = self._rows(train.X), np.searchsorted(self.classes_, train.y)
         best, best_score, n_worse = None, -math.inf, 0
@@ -151,10 +100,14 @@ class TableBaseline:
             )
 
     def _rows(self, X: Nodes) -> Any:
-        if self.neighbours:
-            return _with_neighbours(self.table, X.graph)[X.positions]
-        columns = self.table.encoded if self.kind == "linear" else self.table.narrow
-        return columns(X.graph, X.positions)
+        if self.view == "own":
+            columns = self.table.encoded if self.kind == "linear" else self.table.narrow
+            return columns(X.graph, X.positions)
+        rows = neighbour_table(self.table, X.graph)[X.positions]
+        if self.links_ is None:
+            return rows
+        neighbours = normalize(X.graph.undirected[X.positions].astype(np.float64))
+        return np.hstack([rows, settle(neighbours @ self.links_.in_graph(X.graph))])
 
     def _sample(self, train: Labelled) -> Labelled:
         probe = self._rows(train.X[:100])

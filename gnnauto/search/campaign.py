@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gnnauto.search.contest import TABLE_BASELINES, Contest
+from gnnauto.search.baselines import TABLE_BASELINES
+from gnnauto.search.contest import Contest
 from gnnauto.search.driver import Search
 from gnnauto.search.ensemble import SCORER_CALLS
 from gnnauto.search.folder import NoFolder
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 # Shares of the budget. A network that is not on course to win stops after a third of its share.
 _NETWORK_SHARE = 0.3
 _BASELINE_SHARE = 0.03
+# The first network of a process also waits for its kernels to load.
+_WARM_UP_SECONDS = 3.0
 # A network that cannot have this many epochs in its time is not worth starting.
 _USEFUL_EPOCHS = 150
 # Only so many of the best networks keep their weights, and can join the ensemble.
@@ -52,6 +55,10 @@ class Campaign(Search):
                 (baseline,) = (each for each in self.waiting if each.number == trial.number)
                 self.waiting.remove(baseline)
                 trial.params = baseline.params
+        # A decomposition cannot be stopped halfway, so it starts only if there is time for it.
+        decomposing = 4e-7 * self.facts.n_edges + 1e-5 * self.facts.n_nodes
+        if decomposing > 0.1 * (self.clock.budget or math.inf):
+            self.waiting = [each for each in self.waiting if "links" not in each.params["family"]]
         if self.networks:
             self.chooser.replay(self.networks)
 
@@ -73,8 +80,9 @@ class Campaign(Search):
         )
 
     def _baselines(self) -> list[dict[str, Any]]:
-        if self.job.table.encoder.identity_:
-            return [{"family": "class shares"}, {"family": "label propagation"}]
+        if not self.job.table.has_features:
+            linked = [name for name, (_, view) in TABLE_BASELINES.items() if view == "links"]
+            return [{"family": name} for name in ("class shares", "label propagation", *linked)]
         first, *others = TABLE_BASELINES
         families = ["class shares", first, "label propagation", *others]
         mlp = network_params(self.facts, MLP.__getitem__) | {"family": "MLP"}
@@ -92,6 +100,7 @@ class Campaign(Search):
             trial, seconds = self.waiting.pop(0), max(_BASELINE_SHARE * budget, 1.0)
             if trial.params["family"] == "MLP":
                 self.chooser  # noqa: B018 (loads TensorFlow outside the trial's time)
+                seconds += _WARM_UP_SECONDS
             trial.orders["bars"] = (-math.inf, -math.inf)
         else:
             seconds = min(_NETWORK_SHARE * self.n_workers, 0.6) * budget

@@ -12,22 +12,15 @@ import numpy as np
 import psutil
 
 from gnnauto.estimators import ChebNetClassifier, GATClassifier
-from gnnauto.search.baselines import ClassShares, FeatureTable, TableBaseline
+from gnnauto.search.baselines import TABLE_BASELINES, ClassShares, TableBaseline
 from gnnauto.search.fitting import overriding
 from gnnauto.search.judge import Judge, spread_columns
+from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.propagation import LabelPropagation
 from gnnauto.search.pruning import Pruner
 from gnnauto.search.splits import Fold, Labelled
 from gnnauto.search.trial import Clock, TimeLimit, Trial
 
-# The kind of scikit-learn model behind each baseline, and whether it sees the neighbours.
-TABLE_BASELINES = {
-    "linear": ("linear", False),
-    "boosted trees": ("boosting", False),
-    "linear + neighbours": ("linear", True),
-    "boosted trees + neighbours": ("boosting", True),
-    "extra trees + neighbours": ("forest", True),
-}
 NETWORKS = ("GAT", "ChebNet", "ChebNetII")
 # Among fewer nodes, the epoch with the best accuracy is mostly the luckiest.
 _NODES_FOR_ACCURACY = 200
@@ -35,6 +28,11 @@ _NODES_FOR_ACCURACY = 200
 
 def uses_graph(family: str) -> bool:
     return family not in ("class shares", "linear", "boosted trees", "MLP")
+
+
+def knows_ids(family: str) -> bool:
+    """Whether a baseline can predict only on a graph that holds its training nodes."""
+    return family == "label propagation" or family.endswith("+ links")
 
 
 def estimator_params(trial: Trial) -> dict[str, Any]:
@@ -140,8 +138,7 @@ class Contest:
         fold = self.folds[index]
         model: Any
         if family in TABLE_BASELINES:
-            kind, neighbours = TABLE_BASELINES[family]
-            model = TableBaseline(kind, self.table, neighbours, self.seed)
+            model = TableBaseline(family, self.table, self.seed)
         else:
             model = LabelPropagation() if family == "label propagation" else ClassShares()
         judge = self._fold_judge(fold)

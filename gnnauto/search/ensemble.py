@@ -14,11 +14,12 @@ import numpy as np
 
 from gnnauto.graph import Nodes
 from gnnauto.search.judge import Judge, spread_columns
-from gnnauto.search.propagation import UnrelatedGraphError
+from gnnauto.search.node_tables import UnrelatedGraphError
 
 _N_BAGS = 12
 _N_STEPS = 8
 _SHORT_LIST = 3
+_MAX_TIED = 12
 _MAX_MEMBERS = 20
 _SHARPNESSES = (1.0, 0.5, 0.7, 1.4, 2.0, 3.0)
 SCORER_CALLS = _N_BAGS * _N_STEPS * (_SHORT_LIST + 1) + 100
@@ -44,7 +45,7 @@ class Member:
 
 @dataclass
 class Ensemble:
-    """The fitted average. ``reserve`` stands in if no member can predict on a graph."""
+    """The fitted average. ``reserve`` stands in for members that cannot predict on a graph."""
 
     members: list[Member]
     reserve: Member | None
@@ -54,15 +55,16 @@ class Ensemble:
 
     def predict_proba(self, X: Nodes) -> np.ndarray:
         total = np.zeros((len(X), len(self.classes)))
+        absent = 0.0
         for member in self.members:
             try:
                 total += member.weight * member.predict_proba(X, self.classes)
             except UnrelatedGraphError:
-                # Label propagation knows nothing of a graph without its training nodes.
                 if self.reserve is None:
                     raise
-        if self.reserve is not None and not total.any():
-            total += self.reserve.predict_proba(X, self.classes)
+                absent += member.weight
+        if self.reserve is not None and absent:
+            total += absent * self.reserve.predict_proba(X, self.classes)
         return _normalised(total * self.class_factors)
 
 
@@ -93,7 +95,8 @@ def choose_weights(
     scores = np.array([judge(each) for each in predictions])
     leader = int(scores.argmax())
     noise = judge.standard_error(predictions[leader])
-    tied = np.flatnonzero(scores >= scores[leader] - noise)
+    top = np.argsort(-scores, kind="stable")[:_MAX_TIED]
+    tied = top[scores[top] >= scores[leader] - noise]
     errors = predictions.copy()
     errors[:, np.arange(len(judge.codes)), judge.codes] -= 1
 
@@ -108,6 +111,9 @@ def choose_weights(
         weights[bag] += _select(predictions[sample], errors[sample], first, judge, rows, is_late)
         if is_late():
             break
+    # The labels cannot tell the leaders apart, so half of the weight is shared among them equally.
+    weights /= weights.sum()
+    weights[tied] += 1 / len(tied)
     weights[np.argsort(-weights, kind="stable")[_MAX_MEMBERS:]] = 0
     weights /= weights.sum()
     if not judge(np.tensordot(weights, predictions, 1)) >= scores[leader] - noise:

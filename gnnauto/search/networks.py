@@ -16,7 +16,7 @@ OPTIONS: dict[str, list[Any]] = {
     "K": [2, 3, 4, 5],
     "laplacian": ["sym", "rw"],
     "filter_terms": [3, 5, 11, 16],
-    "filter_learning_rate": [0.001, 0.01, 0.05],
+    "filter_learning_rate": [0.001, 0.003, 0.01, 0.05],
     "filter_l2": [0.0, 5e-4, 0.05],
     "linear_head": [False, True],
     "residual": [False, True],
@@ -68,9 +68,11 @@ def network_params(facts: Facts, pick: Callable[[str], Any]) -> dict[str, Any]:
             params["heads"] = 1
     if params["scaling"] == "row" and not facts.counts:
         params["scaling"] = "robust"
-    is_deep = params["n_layers"] >= 5
-    params["max_epochs"] = 2500 if is_deep else 1000
-    params["patience"] = 150 if is_deep or params["consistency"] else 80
+    # A few labels are fitted in a few hundred epochs, after which the loss only creeps down.
+    epochs = 2500 if params["n_layers"] >= 5 else 400 if facts.few_labels else 1000
+    params["max_epochs"] = epochs * (2 if params["learning_rate"] < 0.005 else 1)
+    is_slow = params["consistency"] or (params["n_layers"] >= 5 and not facts.wide)
+    params["patience"] = 150 if is_slow else 50 if facts.wide else 100
     return params
 
 

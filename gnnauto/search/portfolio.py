@@ -30,6 +30,8 @@ class Facts(NamedTuple):
 
 
 def gather_facts(train: Labelled, encoder: FeatureEncoder) -> Facts:
+    if train.weights is not None:
+        train = train.rows(np.flatnonzero(train.weights))
     graph = train.X.graph
     sample = encoder.transform(graph, train.X.positions[:1000])
     classes, codes = np.unique(train.y, return_inverse=True)
@@ -80,6 +82,9 @@ _PAPER_GAT = _PLAIN | {
 _CLASSIC = _PLAIN | {"family": "ChebNet", "K": 3, "width": 32}
 _CHEBNET_II = _PLAIN | {"family": "ChebNetII"}
 _CITATION_FILTER = _CHEBNET_II | {"filter_learning_rate": 0.001, "filter_l2": 0.05}
+_STEADY_FILTER = _CITATION_FILTER | {"consistency": 1.0, "filter_learning_rate": 0.01}
+_STEADY_GAT = _PAPER_GAT | {"consistency": 1.0, "learning_rate": 0.01}
+_LIGHT_GAT = _STEADY_GAT | {"heads": 2, "attention_dropout": 0.4}
 _RESIDUAL = _PLAIN | {
     "linear_head": True,
     "residual": True,
@@ -101,18 +106,18 @@ PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
     (
         {"homophilous": True, "wide": True, "few_labels": True},
         [
-            _CITATION_FILTER | {"consistency": 1.0},
-            _PAPER_GAT | {"consistency": 1.0, "learning_rate": 0.01},
-            _CITATION_FILTER,
+            _STEADY_GAT,
+            _STEADY_FILTER,
+            _LIGHT_GAT | {"consistency": 2.0},
+            _STEADY_FILTER | {"consistency": 2.0, "filter_learning_rate": 0.003, "dropout": 0.7},
             _PAPER_GAT,
-            _CITATION_FILTER | {"consistency": 1.0, "filter_terms": 5, "l2": 1e-3},
-            _CITATION_FILTER | {"consistency": 1.0, "dropout": 0.8, "input_dropout": 0.8},
-            _PAPER_GAT | {"consistency": 1.0, "n_layers": 3, "attention_dropout": 0.2},
-            _PAPER_GAT | {"consistency": 0.5, "heads": 2, "l2": 1e-3, "learning_rate": 0.01},
-            _CHEBNET_II | {"consistency": 1.0, "scaling": "robust", "l2": 5e-3, "dropout": 0.8},
-            _CLASSIC | {"consistency": 1.0},
-            _RESIDUAL_GAT | {"n_layers": 3, "width": 128, "norm": None, "dropout": 0.5, "l2": 0.01},
-            _CLASSIC,
+            _LIGHT_GAT | {"n_layers": 3, "dropout": 0.3},
+            _STEADY_FILTER | {"filter_learning_rate": 0.001},
+            _CLASSIC | {"consistency": 1.0, "K": 4, "input_dropout": 0.8},
+            _LIGHT_GAT | {"scaling": "robust", "l2": 0.01, "input_dropout": 0.8},
+            _STEADY_FILTER | {"consistency": 0.5, "dropout": 0.8, "input_dropout": 0.8},
+            _RESIDUAL_GAT | {"n_layers": 3, "norm": None, "dropout": 0.5, "l2": 0.01},
+            _CITATION_FILTER,
         ],
     ),
     (
@@ -144,8 +149,9 @@ PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
         [
             _MEAN_NET | {"n_layers": 3},
             _RESIDUAL_GAT | {"n_layers": 4, "heads": 4},
-            _MEAN_NET | {"n_layers": 10},
             _MEAN_NET | {"n_layers": 4, "laplacian": "sym", "K": 3},
+            _MEAN_NET | {"n_layers": 10},
+            _MEAN_NET | {"n_layers": 15},
             _RESIDUAL_GAT | {"n_layers": 15},
             _CHEBNET_II | {"dense_layers": 3, "dropout": 0.1, "input_dropout": 0.0, "l2": 0.0},
         ],
@@ -153,12 +159,14 @@ PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
     (
         {"homophilous": False, "wide": True},
         [
-            _RESIDUAL_GAT | {"width": 128, "dropout": 0.7, "input_dropout": 0.5, "l2": 1e-3},
-            _CHEBNET_II | {"scaling": "robust", "filter_terms": 5, "filter_learning_rate": 0.05},
             _MEAN_NET | {"laplacian": "sym", "n_layers": 3, "dropout": 0.5, "l2": 1e-3},
             _PLAIN | {"family": "GAT", "n_layers": 4, "scaling": "robust", "linear_head": True},
+            _MEAN_NET | {"n_layers": 3},
+            _RESIDUAL_GAT | {"dropout": 0.7, "input_dropout": 0.5, "l2": 1e-3},
             _CLASSIC | {"scaling": "robust", "width": 64},
-            _PAPER_GAT | {"scaling": "robust", "attention_dropout": 0.2},
+            _MEAN_NET | {"laplacian": "sym", "n_layers": 2, "K": 4, "input_dropout": 0.5},
+            _RESIDUAL_GAT | {"residual": False, "n_layers": 3, "heads": 4},
+            _CHEBNET_II | {"scaling": "robust", "filter_terms": 5, "filter_learning_rate": 0.05},
         ],
     ),
 ]

@@ -1,23 +1,18 @@
 """Label propagation, the baseline that uses the graph and no features."""
 
 import math
-import warnings
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from gnnauto.features.identity import IdentityEncoder
-from gnnauto.graph import Graph, Nodes
+from gnnauto.graph import Nodes
 from gnnauto.search.baselines import IsLate, Rate
+from gnnauto.search.node_tables import ValuesById
 from gnnauto.search.splits import Labelled
 
 # How much of each step is passed on, with the steps that this needs.
 _SPREADS = ((0.8, 15), (0.5, 8), (0.95, 40))
-
-
-class UnrelatedGraphError(ValueError):
-    """The graph does not hold the nodes that the labels belong to."""
 
 
 class LabelPropagation:
@@ -25,7 +20,6 @@ class LabelPropagation:
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         """Take the labels, and choose α by the held-out score."""
-        self.identity_ = IdentityEncoder(train.X.graph)
         self.relabel(train)
         scores = {}
         for self.alpha_, self.n_steps_ in _SPREADS:
@@ -39,12 +33,13 @@ class LabelPropagation:
         """Take other labels on the same graph."""
         self.classes_, codes = np.unique(train.y, return_inverse=True)
         weights = np.ones(len(codes)) if train.weights is None else train.weights
-        self.labels_ = np.zeros((train.X.graph.n_nodes, len(self.classes_)), np.float32)
-        np.add.at(self.labels_, (train.X.positions, codes), weights / weights.mean())
+        labels = np.zeros((train.X.graph.n_nodes, len(self.classes_)), np.float32)
+        np.add.at(labels, (train.X.positions, codes), weights / weights.mean())
+        self.labels_ = ValuesById(train.X.graph, labels)
         return self
 
     def predict_proba(self, X: Nodes) -> np.ndarray:
-        labels = self._labels_in(X.graph)
+        labels = self.labels_.in_graph(X.graph)
         edges = X.graph.undirected
         degrees = edges.sum(axis=1)
         scale = sp.diags_array(np.where(degrees > 0, degrees, 1) ** -0.5)
@@ -53,17 +48,6 @@ class LabelPropagation:
         for _ in range(self.n_steps_):
             spread = step @ spread + labels
         # A node that no label reaches gets the share of each class.
-        totals = self.labels_.sum(axis=0, dtype=np.float64)
+        totals = self.labels_.values.sum(axis=0, dtype=np.float64)
         spread = spread[X.positions] + 1e-9 * totals / totals.sum()
         return spread / spread.sum(axis=1, keepdims=True)
-
-    def _labels_in(self, graph: Graph) -> np.ndarray:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                _, matches = self.identity_.transform(graph, np.arange(graph.n_nodes))
-        except ValueError as error:
-            raise UnrelatedGraphError("This graph only reuses the training ids.") from error
-        labels = matches @ self.labels_
-        if not labels.any():
-            raise UnrelatedGraphError("This graph holds none of the training nodes.")
-        return labels

@@ -47,7 +47,9 @@ class Pruner:
             return False
         # What the last doubling of the epochs brought; curves flatten, so later ones bring less.
         gain = self.peak - self.peaks[n_epochs // 2]
-        if self.peak + 3 * gain < self.bar and not self._is_gathering_speed():
+        if self._is_gathering_speed():
+            return False
+        if self.peak + 3 * gain < self.bar:
             self.verdict = "pruned"
         elif time.time() > self.patient_until and self.peak + 1.5 * gain < self.best:
             self.verdict = "timed out"

@@ -1,0 +1,121 @@
+"""A graph as a table with a row for each node, for models that know nothing of graphs."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from gnnauto.features import FeatureEncoder
+from gnnauto.features.identity import IdentityEncoder
+from gnnauto.graph import Graph
+from gnnauto.graph.cache import remember
+
+# Trees get a projection of wider features: their cost grows with every column.
+_MAX_TREE_FEATURES = 64
+_N_COMPONENTS = 32
+_MAX_FEATURES_FOR_SPREAD = 16
+
+
+class UnrelatedGraphError(ValueError):
+    """The graph does not hold the nodes that a model knows by id."""
+
+
+class ValuesById:
+    """A row of numbers for each node of one graph, which follows its id into other graphs."""
+
+    def __init__(self, graph: Graph, values: np.ndarray) -> None:
+        self.identity = IdentityEncoder(graph)
+        self.values = values
+
+    def in_graph(self, graph: Graph) -> np.ndarray:
+        """Return the rows in that graph's order, with zeros for its new nodes."""
+        if graph.ids_key + graph.structure_key == self.identity.graph_key:
+            return self.values
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                _, matches = self.identity.transform(graph, np.arange(graph.n_nodes))
+        except ValueError as error:
+            raise UnrelatedGraphError("This graph only reuses the training ids.") from error
+        values = matches @ self.values
+        if not values.any():
+            raise UnrelatedGraphError("This graph holds none of the training nodes.")
+        return values
+
+
+class FeatureTable:
+    """Encodes features, and narrows wide ones. It is fitted without labels."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.encoder = FeatureEncoder("auto").fit(graph)
+        self.has_features = self.encoder.identity_ is None
+        self.directed = graph.directed
+        self.components: np.ndarray | None = None
+        self.key = self.encoder.key_ + graph.features_key + str(graph.directed)
+        if self.has_features and self.encoder.n_features_out_ > _MAX_TREE_FEATURES:
+            sample = np.random.default_rng(0).permutation(graph.n_nodes)[:20_000]
+            self.components = _main_directions(self.encoded(graph, np.sort(sample)))
+
+    def encoded(self, graph: Graph, positions: np.ndarray) -> Any:
+        rows = self.encoder.transform(graph, positions)
+        return normalize(rows) if self.encoder.scaling_ == "row" else rows
+
+    def narrow(self, graph: Graph, positions: np.ndarray) -> np.ndarray:
+        if not self.has_features:
+            return np.zeros((len(positions), 0))
+        rows = self.encoded(graph, positions)
+        if self.components is not None:
+            return settle(rows @ self.components.astype(np.float64))
+        return rows.toarray() if sp.issparse(rows) else rows
+
+
+def settle(values: np.ndarray) -> np.ndarray:
+    """Round off what the order of a sum decides, which could tip a tree the other way."""
+    return values.round(5).astype(np.float32)
+
+
+def averaging(edges: sp.csr_array) -> sp.csr_array:
+    return normalize(edges.astype(np.float64), "l1", copy=False)
+
+
+def _main_directions(matrix: Any) -> np.ndarray:
+    return np.ascontiguousarray(
+        randomized_svd(matrix, _N_COMPONENTS, n_iter=3, random_state=0)[2].T
+    )
+
+
+@remember(
+    lambda table, graph: (table.key, graph.features_key, graph.structure_key),
+    entries=2,
+    megabytes=2048,
+    size=lambda matrix: matrix.nbytes,
+)
+def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
+    """Each node's features and degree, their means one and two hops away, and their spread."""
+    edges = graph.undirected
+    degrees = np.diff(edges.indptr)
+    features = table.narrow(graph, np.arange(graph.n_nodes))
+    own = np.column_stack([features, np.log1p(degrees)])
+    mean = averaging(edges)
+    near = mean @ own
+    # The share of its neighbours' attention that a node gets: one step of PageRank.
+    blocks = [own, near, mean @ near, np.log1p(mean.sum(axis=0))[:, None]]
+    if table.directed:
+        blocks.append(averaging(graph.incoming) @ own)
+    few = slice(None) if features.shape[1] <= _MAX_FEATURES_FOR_SPREAD else slice(-1, None)
+    blocks.append(np.sqrt(np.maximum(mean @ own[:, few] ** 2 - near[:, few] ** 2, 0)))
+    linked = np.flatnonzero(degrees)
+    for values in own[:, few].T:
+        heard, extremes = values[edges.indices], np.zeros((len(own), 2), np.float32)
+        extremes[linked, 0] = np.minimum.reduceat(heard, edges.indptr[linked])
+        extremes[linked, 1] = np.maximum.reduceat(heard, edges.indptr[linked])
+        blocks.append(extremes)
+    return np.hstack([settle(block) for block in blocks])
+
+
+@remember(lambda graph: (graph.ids_key, graph.structure_key), entries=1)
+def link_directions(graph: Graph) -> ValuesById:
+    """The main directions among the adjacency's rows: who tends to link to whom."""
+    return ValuesById(graph, _main_directions(normalize(graph.undirected)))

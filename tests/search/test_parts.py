@@ -1,0 +1,174 @@
+"""The pieces of AutoGNN that need no network."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from sklearn.metrics import balanced_accuracy_score
+
+from gnnauto import ChebNetClassifier, GATClassifier, Graph
+from gnnauto.estimators.options import check_options
+from gnnauto.search.ensemble import best_sharpness, choose_class_factors, choose_weights
+from gnnauto.search.judge import Judge
+from gnnauto.search.networks import as_point, network_params, network_space
+from gnnauto.search.node_tables import FeatureTable, UnrelatedGraphError, neighbour_table
+from gnnauto.search.oracles import Chooser
+from gnnauto.search.portfolio import PORTFOLIO, Facts, ordered_portfolio
+from gnnauto.search.propagation import LabelPropagation
+from gnnauto.search.pruning import Pruner
+from gnnauto.search.splits import Labelled, make_folds
+
+FACTS = Facts(1000, 5000, 3, 1e4, wide=True, counts=True, few_labels=True, homophilous=True)
+
+
+def labelled(y):
+    return Labelled(Graph(np.zeros((len(y), 1)), edges=[]).nodes(), np.asarray(y))
+
+
+def judge_of(y, scoring=None):
+    classes = np.unique(y)
+    return Judge(scoring, classes, labelled(y), np.ones(len(classes)))
+
+
+def noisy_models(y, skills, rng):
+    signal = np.multiply.outer(skills, np.eye(y.max() + 1)[y])
+    return softmax(signal + rng.normal(size=signal.shape), axis=-1).astype(np.float32)
+
+
+@given(st.lists(st.integers(1, 12), min_size=2, max_size=6), st.sampled_from(["auto", 2, 7]))
+def test_folds_are_stratified_and_every_class_is_always_trained_on(counts, cv):
+    y = np.repeat(np.arange(len(counts) + 1), [*counts, 2])
+    # Each node is listed twice.
+    folds, held_out = make_folds(cv, labelled(y).rows(np.tile(np.arange(len(y)), 2)), 0)
+    for train, test in folds:
+        assert set(train.y) == set(y) and not set(train.X.ids) & set(test.X.ids)
+    sizes = np.array([np.bincount(test.y, minlength=y.max() + 1) for _, test in folds])
+    assert np.ptp(sizes, axis=0).max() <= 2
+    assert set(held_out.X.ids) == set(np.flatnonzero(np.bincount(y)[y] > 1))
+
+
+def test_plentiful_labels_get_one_hold_out_unless_the_minority_is_small():
+    assert len(make_folds("auto", labelled(np.arange(3000) % 2), 0)[0]) == 1
+    assert len(make_folds("auto", labelled(np.arange(3000) % 400 == 0), 0)[0]) == 3
+
+
+def test_the_standard_error_is_the_binomial_one():
+    y = np.arange(400) % 2
+    guesses = np.where(np.random.default_rng(0).random(400) < 0.8, y, 1 - y)
+    error = judge_of(y).standard_error(np.eye(2)[guesses])
+    assert error == pytest.approx(math.sqrt(0.8 * 0.2 / 400), rel=0.3)
+
+
+def test_equal_models_are_averaged_and_useless_ones_left_out():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=5200)
+    models = noisy_models(y, [0.8] * 8 + [0.0] * 8, rng)
+    weights = choose_weights(models[:, :200], judge_of(y[:200]), 0, lambda: False)
+    hits = np.tensordot(weights, models, 1).argmax(axis=1) == y
+    single = (models.argmax(axis=2) == y).mean(axis=1).max()
+    assert weights[8:].sum() < 0.1 and hits[200:].mean() > single + 0.2
+
+
+def test_a_clear_winner_is_not_diluted():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=500)
+    weights = choose_weights(noisy_models(y, [0.3] * 9 + [3], rng), judge_of(y), 0, lambda: False)
+    assert weights[-1] > 0.8
+
+
+def test_the_scorer_steers_the_weights():
+    y = np.arange(400) % 2
+    cautious, eager = (np.where(np.arange(400) < 200, y, always) for always in (0, 1))
+    models = np.eye(2, dtype=np.float32)[[cautious, eager]] * 0.8 + 0.1
+    for scoring, winner in (("precision", 0), ("recall", 1)):
+        assert choose_weights(models, judge_of(y, scoring), 0, lambda: False)[winner] > 0.5
+
+
+def test_calibration_and_class_factors():
+    rng = np.random.default_rng(0)
+    chance = rng.beta(1, 12, 5000)
+    y, true = (rng.random(5000) < chance).astype(int), np.column_stack([1 - chance, chance])
+    assert best_sharpness(true**0.5, judge_of(y)) == 2
+    assert np.ptp(choose_class_factors(true, judge_of(y, "neg_log_loss"))) == 0
+    factors = choose_class_factors(true, judge_of(y, "balanced_accuracy"))
+    assert balanced_accuracy_score(y, (true * factors).argmax(axis=1)) > 0.65
+
+
+def run_pruner(score, loss):
+    pruner = Pruner(bar=0.8, best=0.82, patient_until=math.inf)
+    for epoch in range(300):
+        if pruner(epoch, {"val_score": score(epoch), "val_loss": loss(epoch)}):
+            return epoch + 1
+    return None
+
+
+def test_pruning_stops_the_hopeless_and_spares_slow_starters():
+    def settling(level):
+        return lambda epoch: level * (1 - math.exp(-epoch / 5))
+
+    def late(epoch):
+        return 1 / (1 + math.exp(-(epoch - 120) / 15))
+
+    assert run_pruner(settling(0.6), lambda epoch: 2 - settling(0.6)(epoch)) == 50
+    assert run_pruner(settling(0.81), lambda epoch: 2 - settling(0.8)(epoch)) is None
+    assert run_pruner(lambda epoch: max(0.3, 0.85 * late(epoch)), lambda e: 2 - late(e)) is None
+
+
+def test_label_propagation_equals_its_formula_and_is_tied_to_ids():
+    rng = np.random.default_rng(0)
+    edges, ids = rng.integers(60, size=(200, 2)), np.arange(60)
+    graph, y = Graph(edges=edges, ids=ids), np.arange(12) % 3
+    model = LabelPropagation().fit(Labelled(graph.nodes()[:12], y), lambda _: 0.0, lambda: False)
+
+    A = graph.undirected.toarray()
+    S = A / np.sqrt(np.outer(A.sum(axis=1), A.sum(axis=1)))
+    F = np.linalg.solve(np.eye(60) - model.alpha_ * S, np.eye(60, 12) @ np.eye(3)[y])
+    expected = F / F.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(model.predict_proba(graph.nodes()), expected, atol=0.01)
+    reordered = Graph(edges=edges, ids=ids[::-1]).nodes(ids)
+    np.testing.assert_allclose(model.predict_proba(reordered), expected, atol=0.01)
+    with pytest.raises(UnrelatedGraphError):
+        model.predict_proba(Graph(edges=rng.integers(60, size=(200, 2)), ids=ids).nodes())
+
+
+@pytest.mark.parametrize("edges", [[(0, 1), (0, 2)], []])
+def test_the_neighbour_table_holds_means_and_extremes(edges):
+    graph = Graph(np.array([[0.0], [1.0], [3.0], [2.0]]), edges=edges)
+    table = neighbour_table(FeatureTable(graph), graph)
+    own = table[:, 0]
+    mean, lowest, highest = table[0, [2, 9, 10]]
+    assert (mean, lowest, highest) == pytest.approx(
+        (own[1:3].mean(), own[1], own[2]) if edges else (0, 0, 0), abs=1e-4
+    )
+    assert not table[3, 1:].any()
+
+
+def test_the_portfolio_goes_first_then_valid_networks_never_repeat():
+    portfolio = ordered_portfolio(FACTS)
+    chooser = Chooser(
+        "bayesian",
+        lambda hp: network_space(FACTS, hp),
+        0,
+        starts=map(as_point, portfolio),
+        cautious=True,
+    )
+    tried = []
+    for _ in range(40):
+        trial = chooser.ask()
+        trial.score = trial.params["dropout"]
+        chooser.tell(trial)
+        tried.append(trial.params)
+        params = dict(trial.params)
+        family = GATClassifier if params.pop("family") == "GAT" else ChebNetClassifier
+        check_options("network", family(**params).get_params())
+    assert tried[: len(portfolio)] == [network_params(FACTS, each.get) for each in portfolio]
+    assert len({str(sorted(params.items())) for params in tried}) == 40
+
+
+@pytest.mark.parametrize(("suits", "networks"), PORTFOLIO)
+def test_facts_order_the_portfolio(suits, networks):
+    ordered = ordered_portfolio(FACTS._replace(**suits))
+    assert [*map(as_point, ordered[: len(networks)])] == [*map(as_point, networks)]
