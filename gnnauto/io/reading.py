@@ -94,7 +94,7 @@ class Source:
             if suffix in _PARQUET:
                 self._frame = pd.read_parquet(self._path)
             elif suffix in _WORKBOOKS:
-                self._read_sheet()
+                self._read_sheet(role)
             else:
                 self._read_first_lines(allow_spaces=role == "edge" or suffix != ".csv")
         if self._frame is None and not any(map(any, self.rows)):
@@ -138,12 +138,22 @@ class Source:
         self._separator = layout.find_separator(self._lines, allow_spaces)
         self.rows, self._starts = layout.split_lines(self._lines, self._separator)
 
-    def _read_sheet(self) -> None:
+    def _read_sheet(self, role: str) -> None:
+        """Read the sheet named "nodes" or "edges" if there is one, else the first with a table."""
         with CalamineWorkbook.from_path(self._path) as workbook:
-            sheets = workbook.sheet_names
-            cells = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()
-        if len(sheets) > 1:
-            self._notes.append(f"Only the first sheet of {self.title}, {sheets[0]!r}, is read.")
+            names = workbook.sheet_names
+            named = [name for name in names if loose_name(name) in (role, role + "s")]
+            sheets = (
+                workbook.get_sheet_by_name(n, load_merged_cells=False) for n in named or names
+            )
+            sheet = first = next(sheets)
+            if min(first.height, first.width) < 2:
+                sheet = next(
+                    (other for other in sheets if min(other.height, other.width) > 1), first
+                )
+            cells = sheet.to_python()
+        if len(names) > 1:
+            self.title += f", sheet {sheet.name!r}"
         self.rows = [[_cell_text(cell) for cell in row] for row in cells]
 
     def _read_text(self, first_line: int, width: int) -> pd.DataFrame:
@@ -199,10 +209,22 @@ class Source:
                 raise
             row = misfits[0]
             raise ValueError(self._ragged(row.text, row.actual_columns, len(names))) from None
-        last = table.columns[-1][-1].as_py() if len(table) else ""
-        if last.endswith(("\n", "\r")) and self._separator in last:
-            raise ValueError(f"{self.title} has a quote that is never closed: {examples([last])}.")
+        self._refuse_runaway_quotes(table)
         return table.to_pandas(types_mapper=lambda _: TEXT)
+
+    def _refuse_runaway_quotes(self, table: pa.Table) -> None:
+        """Find a cell that has swallowed the rows after it."""
+        last = table.columns[-1][-1:].to_pylist()
+        cells = [cell for cell in last if cell.endswith(("\n", "\r")) and self._separator in cell]
+        if self._separator == "\t" and table.num_columns > 2:
+            # Many programs write tab-separated text with no regard for quotes.
+            for column in table.columns:
+                cells += column.filter(pc.match_substring_regex(column, "\t.*\n.*\t")).to_pylist()
+        if cells:
+            raise ValueError(
+                f"{self.title} has a quote that is never closed, before {examples(cells[:1])}. "
+                "Remove it, or put the cell in quotes and double those inside."
+            )
 
     def _ragged(self, row: Any, count: int, width: int) -> str:
         return (

@@ -1,5 +1,6 @@
 """Finding the id column and the two edge columns, from what their cells have in common."""
 
+import re
 from collections.abc import Hashable
 
 import numpy as np
@@ -49,7 +50,9 @@ def find_id_column(
     }
     best = max(scores.values(), default=0)
     if best < 0.5:
-        return None
+        # With the obvious column, the error can count the edges that are at fault.
+        named = [name for name, score in scores.items() if score > 0 and is_named_id(name)]
+        return named[0] if len(named) == 1 else None
     rivals = [name for name, score in scores.items() if score >= 0.9 * best]
     if len(rivals) > 1:
         rivals = [name for name in rivals if nodes.frame[name].is_unique] or rivals
@@ -86,6 +89,9 @@ def possible_ends(edges: Table, weight: Hashable | None) -> list[Hashable]:
         for name in names
         if not _is_nameless(edges, name) and not _QUANTITY_WORDS & set(name_words(name))
     ]
+    pair = sorted(likely[:2], key=str)
+    if len(pair) == 2 and edges.has_header and _twin(pair[1]) == pair[0]:
+        return pair
     return likely if len(likely) >= 2 else names
 
 
@@ -102,12 +108,15 @@ def find_ends(ids: pd.Series, edges: Table, names: list[Hashable]) -> list[Hasha
                 f"{'' if edges.has_header else ' (or their positions, from 0)'}."
             )
         names = holding
-    first, second = map(str, names)
-    first_words, second_words = set(name_words(first)), set(name_words(second))
-    numbered = edges.has_header and first.replace("2", "1") == second != first
-    backwards = numbered or first_words & _TARGET_WORDS or second_words & _SOURCE_WORDS
-    forwards = first_words & _SOURCE_WORDS or second_words & _TARGET_WORDS
+    first, second = (set(name_words(name)) for name in names)
+    backwards = first & _TARGET_WORDS or second & _SOURCE_WORDS
+    forwards = first & _SOURCE_WORDS or second & _TARGET_WORDS
     return names[::-1] if backwards and not forwards else names
+
+
+def _twin(name: Hashable) -> Hashable:
+    """Give "user_1" for "user_2"."""
+    return name[:-1] + "1" if isinstance(name, str) and re.search(r"\D2$", name) else name
 
 
 def _coverage(ids: pd.Series, edges: Table, names: list[Hashable]) -> dict[Hashable, float]:

@@ -12,7 +12,7 @@ from sklearn.utils import Bunch
 from gnnauto.features import check_no_leak
 from gnnauto.features.parsing import TEXT, as_text
 from gnnauto.graph import Graph
-from gnnauto.graph.ids import UnmatchedIdError, examples, whole_number
+from gnnauto.graph.ids import UnmatchedIdError, examples, id_series, whole_number
 from gnnauto.io import roles
 from gnnauto.io.cells import Cells
 from gnnauto.io.layout import MAX_ROWS_ABOVE, Hints
@@ -158,6 +158,8 @@ def _is_position(key: Any, columns: list[Hashable]) -> bool:
 def _read_nodes(source: Source, edges: Source, given: list[Any]) -> Table:
     # The first row of the edges may be a header, with names that the node table has too.
     in_edges = {cell for row in edges.rows[1:] for cell in row if whole_number(cell) is None}
+    if edges.rows and in_edges.intersection(edges.rows[0]):
+        in_edges.update(cell for cell in edges.rows[0] if whole_number(cell) is None)
     table = source.read(Hints(_names(given), shared=lambda cells: (cells & in_edges) - {""}))
     if not len(table.frame):
         raise ValueError(f"{table.title} has no rows, but a graph needs at least one node.")
@@ -193,6 +195,9 @@ def _find_id(
     if found is None and index == _INDEX and not any(map(roles.is_named_id, columns)):
         found = roles.find_id_column(nodes, [_INDEX], edges, ends)
     if found is None:
+        for table, names in ((nodes, filter(roles.is_named_id, columns)), (edges, ends[:2])):
+            for name in names:  # Rounded or missing ids would be the real cause.
+                id_series(_id_cells(table, name), f"ids in column {name!r}")
         seen = edges.frame[ends].head(2).to_numpy(object).ravel()
         raise ValueError(
             f"No column of {nodes.title} holds the ids that {edges.title} refers to "

@@ -71,6 +71,7 @@ def test_blank_labels_in_a_frame(load, labels, expected):
         "a,b\n1,3\n",
         "to,from\n3,1\n",
         "id_2,id_1\n3,1\n",
+        "user1,user2,calls\n1,3,2\n",
         "weight,a,b\n2,1,3\n",
         "n,dst_user,src_user\n2,3,1\n",
         ",a,b\n2,1,3\n",

@@ -130,6 +130,9 @@ def test_a_header_is_found_with_no_name_to_go_by(load, header):
         (NODES.encode("utf-16"), EDGES, "not UTF-8"),
         (NODES, EDGES + "c1,c2\n", "'c1,c2' has 2 cells, but most rows have 3"),
         (NODES, 'a,b,note\nc1,c2,x\nc1,c3,"open\nc2,c3,x\n', "never closed"),
+        ('id\tt\tlabel\n1\t"a\tx\n2\tb"\ty\n3\tc\ty\n', "1\t3\n", "never closed"),
+        (NODES, "a,b\nc1,x\ny,z\n", "In 2 of the 2 edges"),
+        ("id,label\n1,a\n", pd.DataFrame([[2.0**60, 2.0**61]]), "lost their last digits"),
         (NODES, "c1,c9\nc1,c2\nc2,c3\n", "unknown: 'c9'"),
         (NODES, "c8,c9\nc1,c2\nc2,c3\n", "unknown: 'c8', 'c9'"),
         (NODES, "c1\nc2\n", "two columns"),
@@ -198,3 +201,18 @@ def test_public_files_load_as_they_are(load):
     with zipfile.ZipFile(folder / "linqs/cora.zip") as archive:
         data = load(archive.read("cora/cora.content"), archive.read("cora/cora.cites"), target=-1)
     assert (data.X.shape, data.graph.n_edges, len(set(data.y))) == ((2708, 1433), 5278, 7)
+
+
+def test_a_bare_list_of_ids_loses_no_node(load):
+    graph = load("ann\nbob\ncy\n", "ann,bob\nbob,cy\n", target=None).graph
+    assert graph.ids.tolist() == ["ann", "bob", "cy"]
+
+
+@pytest.mark.parametrize("node_sheet", ["Nodes", "Customers"])
+def test_both_tables_in_one_workbook(load, tmp_path, node_sheet):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["An export"]}).to_excel(book, sheet_name="Cover", index=False)
+        for name, text in ((node_sheet, NODES), ("edges", EDGES)):
+            pd.read_csv(io.StringIO(text)).to_excel(book, sheet_name=name, index=False)
+    check(load(path, path, weight_column="weight", directed=True))
