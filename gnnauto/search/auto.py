@@ -200,9 +200,10 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = contest.classes
         self.n_splits_ = len(contest.folds)
         self.n_features_in_ = contest.table.encoder.n_features_in_
-        vars(self).pop("feature_names_in_", None)
         if hasattr(contest.table.encoder, "feature_names_in_"):
             self.feature_names_in_ = contest.table.encoder.feature_names_in_
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
         network = next((trial for trial in usable if trial.number >= 0), None)
         self.best_estimator_ = network.models[0] if network else None

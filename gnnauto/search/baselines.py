@@ -1,9 +1,11 @@
 """Cheap models that compete with the networks, and show what the graph adds."""
 
 import math
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from gnnauto.graph import Nodes
 from gnnauto.search.node_tables import FeatureTable, link_directions, neighbour_table, settle
@@ -36,13 +38,25 @@ Rate = Callable[[Any], float]
 IsLate = Callable[[], bool]
 
 
+_thread_pools = cache(ThreadpoolController)
+
+
+def _threads_for(rows: Any) -> Any:
+    """On a small table, threads spend longer waiting for each other than working."""
+    # The BLAS limit is shared by all threads, so overlapping calls could fail to restore it.
+    api = None if threading.current_thread() is threading.main_thread() else "openmp"
+    return _thread_pools().limit(limits=1 if rows.size < 1e6 else None, user_api=api)
+
+
 class TableBaseline:
     """A scikit-learn classifier on a table of nodes. ``name`` is a key of TABLE_BASELINES."""
 
-    def __init__(self, name: str, table: FeatureTable, seed: int) -> None:
+    def __init__(self, name: str, table: FeatureTable, seed: int, n_folds: int) -> None:
         self.kind, self.view = TABLE_BASELINES[name]
         self.table = table
         self.seed = seed
+        # The folds' forests are averaged, so each needs fewer trees.
+        self.n_trees = max(120 // n_folds, 30)
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         """Fit ever more flexible models while the held-out score rises, and keep the best."""
@@ -51,10 +65,8 @@ class TableBaseline:
         train = self._sample(train)
         rows, codes = self._rows(train.X), np.searchsorted(self.classes_, train.y)
         best, best_score, n_worse = None, -math.inf, 0
-        # On small tables, threads spend longer waiting for each other than working.
-        threads = 1 if rows.size < 1e6 else None
         with (
-            threadpool_limits(threads),
+            _threads_for(rows),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             for model in self._stages(rows):
@@ -69,7 +81,11 @@ class TableBaseline:
         return self
 
     def predict_proba(self, X: Nodes) -> np.ndarray:
-        return self.model_.predict_proba(self._rows(X))
+        if not len(X):
+            return np.zeros((0, len(self.classes_)))
+        rows = self._rows(X)
+        with _threads_for(rows):
+            return self.model_.predict_proba(rows)
 
     def _stages(self, rows: Any) -> Iterator[Any]:
         n_rows = rows.shape[0]
@@ -96,7 +112,7 @@ class TableBaseline:
                 yield model.set_params(max_iter=n_iterations)
         else:
             yield ExtraTreesClassifier(
-                100, min_samples_leaf=2, max_leaf_nodes=500, random_state=self.seed
+                self.n_trees, min_samples_leaf=2, max_leaf_nodes=500, random_state=self.seed
             )
 
     def _rows(self, X: Nodes) -> Any:

@@ -99,9 +99,10 @@ class Campaign(Search):
         if self.waiting:
             trial, seconds = self.waiting.pop(0), max(_BASELINE_SHARE * budget, 1.0)
             if trial.params["family"] == "MLP":
-                self.chooser  # noqa: B018 (loads TensorFlow outside the trial's time)
                 seconds += _WARM_UP_SECONDS
             trial.orders["bars"] = (-math.inf, -math.inf)
+        elif self.networks and self.deadline - time.time() < _WARM_UP_SECONDS / 3:
+            return None
         else:
             seconds = min(_NETWORK_SHARE * self.n_workers, 0.6) * budget
             self.cost_limit = self._cost_limit(seconds)

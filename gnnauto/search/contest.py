@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,6 @@ from gnnauto.search.pruning import Pruner
 from gnnauto.search.splits import Fold, Labelled
 from gnnauto.search.trial import Clock, TimeLimit, Trial
 
-NETWORKS = ("GAT", "ChebNet", "ChebNetII")
 # Among fewer nodes, the epoch with the best accuracy is mostly the luckiest.
 _NODES_FOR_ACCURACY = 200
 
@@ -77,13 +77,17 @@ class Contest:
 
     def run(self, trial: Trial) -> None:
         family = trial.params["family"]
+        is_network = family in ("GAT", "ChebNet", "ChebNetII", "MLP")
+        if is_network:
+            # Loading TensorFlow is not to be charged to this trial's share of the time.
+            import_module("gnnauto.training.loop")
         deadline = min(trial.orders["deadline"], time.time() + trial.orders["seconds"])
         trial.status, predictions = "complete", []
         for index, fold in enumerate(self.folds):
             started = time.time()
             share = (deadline - started) / (len(self.folds) - index)
             limit = TimeLimit(self.clock, started + share)
-            if family in (*NETWORKS, "MLP"):
+            if is_network:
                 model = self._fit_network(trial, index, limit)
             else:
                 model = self._fit_baseline(family, index, limit)
@@ -138,7 +142,7 @@ class Contest:
         fold = self.folds[index]
         model: Any
         if family in TABLE_BASELINES:
-            model = TableBaseline(family, self.table, self.seed)
+            model = TableBaseline(family, self.table, self.seed, len(self.folds))
         else:
             model = LabelPropagation() if family == "label propagation" else ClassShares()
         judge = self._fold_judge(fold)

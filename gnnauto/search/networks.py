@@ -16,6 +16,7 @@ OPTIONS: dict[str, list[Any]] = {
     "K": [2, 3, 4, 5],
     "laplacian": ["sym", "rw"],
     "filter_terms": [3, 5, 11, 16],
+    "filter_start": ["flat", "low-pass"],
     "filter_learning_rate": [0.001, 0.003, 0.01, 0.05],
     "filter_l2": [0.0, 5e-4, 0.05],
     "linear_head": [False, True],
@@ -51,7 +52,9 @@ def network_space(facts: Facts, hp: Any) -> dict[str, Any]:
 def network_params(facts: Facts, pick: Callable[[str], Any]) -> dict[str, Any]:
     params = {name: pick(name) for name in _SHARED}
     if params["family"] == "ChebNetII":
-        params |= {name: pick(name) for name in ("filter_learning_rate", "filter_l2")}
+        params |= {
+            name: pick(name) for name in ("filter_start", "filter_learning_rate", "filter_l2")
+        }
         params |= {"filter": "interpolated", "K": pick("filter_terms"), "residual": False}
         params |= {"n_layers": pick("dense_layers"), "hidden_size": pick("width")}
     elif params["family"] == "ChebNet":

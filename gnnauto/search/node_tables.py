@@ -36,10 +36,10 @@ class ValuesById:
             return self.values
         try:
             with warnings.catch_warnings(action="ignore"):
-                _, matches = self.identity.transform(graph, np.arange(graph.n_nodes))
+                rows = self.identity._match(graph)
         except ValueError as error:
             raise UnrelatedGraphError("This graph only reuses the training ids.") from error
-        values = matches @ self.values
+        values = np.where(rows[:, None] >= 0, self.values[rows], 0)
         if not values.any():
             raise UnrelatedGraphError("This graph holds none of the training nodes.")
         return values

@@ -35,6 +35,7 @@ def gather_facts(train: Labelled, encoder: FeatureEncoder) -> Facts:
     graph = train.X.graph
     sample = encoder.transform(graph, train.X.positions[:1000])
     classes, codes = np.unique(train.y, return_inverse=True)
+    agreement = estimator_facts.homophily(train.X, codes)
     known = estimator_facts.gather_facts(train.X, codes, encoder)
     return Facts(
         n_nodes=graph.n_nodes,
@@ -44,7 +45,8 @@ def gather_facts(train: Labelled, encoder: FeatureEncoder) -> Facts:
         wide=known.wide,
         counts=encoder.scaling_ == "row",
         few_labels=known.few_labels,
-        homophilous=known.neighbours_agree,
+        # With too few edges between labelled nodes to tell, assume what holds for most graphs.
+        homophilous=agreement is None or agreement > 0.3,
     )
 
 
@@ -57,6 +59,7 @@ _PLAIN: Settings = {
     "K": 2,
     "laplacian": "sym",
     "filter_terms": 11,
+    "filter_start": "flat",
     "filter_learning_rate": 0.01,
     "filter_l2": 5e-4,
     "linear_head": False,
@@ -83,6 +86,11 @@ _CLASSIC = _PLAIN | {"family": "ChebNet", "K": 3, "width": 32}
 _CHEBNET_II = _PLAIN | {"family": "ChebNetII"}
 _CITATION_FILTER = _CHEBNET_II | {"filter_learning_rate": 0.001, "filter_l2": 0.05}
 _STEADY_FILTER = _CITATION_FILTER | {"consistency": 1.0, "filter_learning_rate": 0.01}
+_SMOOTHING = _STEADY_FILTER | {
+    "filter_start": "low-pass",
+    "filter_learning_rate": 0.001,
+    "filter_l2": 5e-4,
+}
 _STEADY_GAT = _PAPER_GAT | {"consistency": 1.0, "learning_rate": 0.01}
 _LIGHT_GAT = _STEADY_GAT | {"heads": 2, "attention_dropout": 0.4}
 _RESIDUAL = _PLAIN | {
@@ -99,23 +107,25 @@ _RESIDUAL_GAT = _RESIDUAL | {"family": "GAT"}
 _MEAN_NET = _RESIDUAL | {"family": "ChebNet", "laplacian": "rw", "residual": False}
 _REGULARISED = {"norm": "layer", "dropout": 0.5, "input_dropout": 0.2, "l2": 5e-5}
 
-MLP = _PLAIN | {"family": "ChebNet", "K": 1}
+MLP = _PLAIN | {"family": "ChebNet", "K": 1, "scaling": "robust"}
 
 # Each group: the facts that it suits, then its networks, the most promising first.
 PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
     (
         {"homophilous": True, "wide": True, "few_labels": True},
         [
+            _SMOOTHING,
             _STEADY_GAT,
             _STEADY_FILTER,
-            _LIGHT_GAT | {"consistency": 2.0},
+            _LIGHT_GAT,
+            _SMOOTHING | {"dropout": 0.7, "input_dropout": 0.6, "filter_terms": 5},
             _STEADY_FILTER | {"consistency": 2.0, "filter_learning_rate": 0.003, "dropout": 0.7},
             _PAPER_GAT,
             _LIGHT_GAT | {"n_layers": 3, "dropout": 0.3},
-            _STEADY_FILTER | {"filter_learning_rate": 0.001},
-            _CLASSIC | {"consistency": 1.0, "K": 4, "input_dropout": 0.8},
+            _SMOOTHING | {"consistency": 0.5, "dropout": 0.8, "input_dropout": 0.8},
+            _CLASSIC | {"consistency": 1.0, "dropout": 0.7, "input_dropout": 0.6, "l2": 1e-3},
             _LIGHT_GAT | {"scaling": "robust", "l2": 0.01, "input_dropout": 0.8},
-            _STEADY_FILTER | {"consistency": 0.5, "dropout": 0.8, "input_dropout": 0.8},
+            _SMOOTHING | {"scaling": "robust", "l2": 5e-3, "input_dropout": 0.8},
             _RESIDUAL_GAT | {"n_layers": 3, "norm": None, "dropout": 0.5, "l2": 0.01},
             _CITATION_FILTER,
         ],
@@ -130,7 +140,7 @@ PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
             _RESIDUAL_GAT | _REGULARISED | {"heads": 4, "width": 128, "input_dropout": 0.5},
             _MEAN_NET | _REGULARISED | {"K": 3, "input_dropout": 0.5, "consistency": 0.5},
             _PAPER_GAT | {"scaling": "robust", "residual": True, "attention_dropout": 0.2},
-            _CHEBNET_II | {"l2": 1e-5, "consistency": 0.5, "learning_rate": 0.03},
+            _SMOOTHING | {"l2": 5e-5, "scaling": "robust", "filter_learning_rate": 0.01},
         ],
     ),
     (

@@ -18,7 +18,7 @@ class Progress:
         self.clock = clock
         self.max_trials = max_trials
         self.verbose = verbose
-        self.n_trials = 0
+        self.n_trials = self.n_baselines = 0
         self.best = -math.inf
         self.bar: tqdm | None = None
 
@@ -47,6 +47,7 @@ class Progress:
     def add(self, trial: Trial) -> None:
         # AutoGNN's baselines have negative numbers, and do not count towards max_trials.
         self.n_trials += trial.number >= 0
+        self.n_baselines += trial.number < 0
         if trial.scored:
             self.best = max(self.best, trial.score)
         if self.bar is not None and self.verbose > 1:
@@ -64,6 +65,8 @@ class Progress:
         )
         self.bar.n = 1.0 if ended and not self.clock.interrupted else min(done, 1.0)
         parts = [f"{self.n_trials}{f'/{self.max_trials}' if self.max_trials else ''} trials"]
+        if self.n_baselines:
+            parts.append(f"{self.n_baselines} baselines")
         if math.isfinite(self.best):
             parts.append(f"best score {self.best:.4f}")
         if ended:

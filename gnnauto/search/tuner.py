@@ -212,7 +212,8 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.best_index_ = [trial.number for trial in trials].index(search.best.number)
         self.best_params_ = search.best.params
         self.best_score_ = search.best.score
-        vars(self).pop("best_estimator_", None)
+        if hasattr(self, "best_estimator_"):
+            delattr(self, "best_estimator_")
         if self.refit:
             started = time.perf_counter()
             self.best_estimator_ = search.final_model()

@@ -6,6 +6,7 @@ executor behind the backend. The job, which holds the graph, goes to each worker
 """
 
 import copy
+import math
 import os
 import signal
 import time
@@ -58,6 +59,8 @@ def _run_received(token: str, trial: Trial) -> Trial:
 def _start_process(token: str, job: Job) -> None:
     # A terminal sends Ctrl-C to every process; what to keep is the search's decision.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # loky restarts a worker that grows by 300 MB after its first task, as loading TensorFlow does.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     _JOBS[token] = job
 
 

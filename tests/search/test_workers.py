@@ -84,6 +84,10 @@ def test_a_dask_cluster_gets_the_data_once_and_a_death_loses_no_trial(table, par
     check_data_arrived_once(tmp_path)
 
 
+def test_the_hook_that_keeps_a_growing_worker_alive_exists():
+    assert joblib.externals.loky.process_executor._MAX_MEMORY_LEAK_SIZE > 0
+
+
 def test_threads_share_the_data(table, parts, tmp_path):
     with joblib.parallel_config(backend="threading", n_jobs=3):
         assert fit(table, parts).best_params_ == {"a": 3}
