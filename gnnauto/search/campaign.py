@@ -13,7 +13,7 @@ from gnnauto.search.driver import Search
 from gnnauto.search.ensemble import SCORER_CALLS
 from gnnauto.search.folder import NoFolder
 from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
-from gnnauto.search.portfolio import MLP, gather_facts, ordered_portfolio
+from gnnauto.search.portfolio import gather_facts, graph_free_network, ordered_portfolio
 from gnnauto.search.trial import Trial
 
 if TYPE_CHECKING:
@@ -85,9 +85,8 @@ class Campaign(Search):
             return [{"family": name} for name in ("class shares", "label propagation", *linked)]
         first, *others = TABLE_BASELINES
         families = ["class shares", first, "label propagation", *others]
-        mlp = network_params(self.facts, MLP.__getitem__) | {"family": "MLP"}
-        if not self.facts.wide:
-            mlp |= {"dropout": 0.2, "input_dropout": 0.0}
+        mlp = network_params(self.facts, graph_free_network(self.facts).__getitem__)
+        mlp["family"] = "MLP"
         return [*({"family": family} for family in families), mlp]
 
     def next_trial(self) -> Trial | None:

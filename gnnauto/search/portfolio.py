@@ -107,8 +107,6 @@ _RESIDUAL_GAT = _RESIDUAL | {"family": "GAT"}
 _MEAN_NET = _RESIDUAL | {"family": "ChebNet", "laplacian": "rw", "residual": False}
 _REGULARISED = {"norm": "layer", "dropout": 0.5, "input_dropout": 0.2, "l2": 5e-5}
 
-MLP = _PLAIN | {"family": "ChebNet", "K": 1, "scaling": "robust"}
-
 # Each group: the facts that it suits, then its networks, the most promising first.
 PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
     (
@@ -180,6 +178,14 @@ PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
         ],
     ),
 ]
+
+
+def graph_free_network(facts: Facts) -> Settings:
+    """Return an MLP with the others' tricks, lest their gain be credited to the graph."""
+    mlp = _PLAIN | {"family": "ChebNet", "K": 1}
+    if not facts.wide:
+        return mlp | {"dropout": 0.2, "input_dropout": 0.0}
+    return mlp | ({"consistency": 1.0} if facts.few_labels else {"scaling": "robust"})
 
 
 def ordered_portfolio(facts: Facts) -> list[Settings]:

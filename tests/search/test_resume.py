@@ -141,7 +141,8 @@ def test_a_damaged_trial_runs_again(run, tmp_path):
     with pytest.warns(UserWarning, match="damaged"):
         assert run() == first
     assert Counted.n_fits == 1
-    assert run() == first and Counted.n_fits == 0
+    with pytest.warns(UserWarning, match="damaged"):
+        assert run() == first and Counted.n_fits == 0
 
 
 def test_two_at_once_are_refused(run, tmp_path):
