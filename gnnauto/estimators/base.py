@@ -179,6 +179,8 @@ class GraphClassifier(
         }
         if config["input_dropout"] is None:
             config["input_dropout"] = config["dropout"]
+        if config["monitor"] == "auto":
+            config["monitor"] = "accuracy" if config["consistency"] else "loss"
         if hasattr(self, "encoder_"):
             config["scaling"] = self.encoder_.scaling_
         return config
@@ -334,7 +336,7 @@ class GraphClassifier(
     def memory_needed(self, X: Any) -> int:
         """A rough estimate of the bytes that `fit` needs on the graph of `X`."""
         options = check_options(type(self).__name__, self.get_params(deep=False))
-        config = self._settle(options, Facts(wide=False, few_labels=False, neighbours_agree=False))
+        config = self._settle(options, Facts())
         nodes = as_nodes(X)
         n_nodes, n_features = (
             np.shape(X) if nodes is None else (nodes.graph.n_nodes, nodes.shape[1])
@@ -396,4 +398,4 @@ def _held_out_share(options: dict[str, Any], n_labels: int) -> float:
     if options["validation_fraction"] != "auto":
         return float(options["validation_fraction"] or 0)
     worthwhile = options["patience"] is not None and n_labels >= _FEWEST_LABELS_TO_HOLD_OUT
-    return _HELD_OUT_SHARE if worthwhile or options["monitor"] != "loss" else 0.0
+    return _HELD_OUT_SHARE if worthwhile or options["monitor"] not in ("auto", "loss") else 0.0

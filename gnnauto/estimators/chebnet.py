@@ -20,13 +20,16 @@ class ChebNetClassifier(GraphClassifier):
     ----------
     hidden_size : int or "auto", default="auto"
     K : int or "auto", default="auto"
-        The number of terms; a filter reaches K − 1 hops. "auto" is 3, or 11 if interpolated.
+        The number of terms; a filter reaches K − 1 hops. "auto" is 2 or 3, or 11 if
+        interpolated.
     laplacian : {"sym", "rw", "none"}, default="sym"
     lambda_max : None, "auto" or float, default=None
         "auto" computes the largest eigenvalue of each graph. None is 2 for the normalised
         Laplacians, and computed for "none".
     filter : {"classic", "interpolated"}, default="classic"
         "interpolated" is ChebNetII (He et al. 2022): an MLP of `n_layers`, then one filter.
+    filter_start : {"auto", "flat", "low-pass"}, default="auto"
+        The interpolated filter before training. The paper's is "flat".
     filter_learning_rate, filter_l2 : float or "auto", default="auto"
         For the K values of the interpolated filter.
     {shared}
@@ -40,7 +43,14 @@ class ChebNetClassifier(GraphClassifier):
     ['up', 'down']
     """
 
-    _shape_options = (*GraphClassifier._shape_options, "K", "laplacian", "lambda_max", "filter")
+    _shape_options = (
+        *GraphClassifier._shape_options,
+        "K",
+        "laplacian",
+        "lambda_max",
+        "filter",
+        "filter_start",
+    )
 
     def __init__(
         self,
@@ -50,6 +60,7 @@ class ChebNetClassifier(GraphClassifier):
         laplacian: str = "sym",
         lambda_max: float | str | None = None,
         filter: str = "classic",
+        filter_start: str = "auto",
         filter_learning_rate: float | str = "auto",
         filter_l2: float | str = "auto",
         n_layers: int = 2,
@@ -63,7 +74,7 @@ class ChebNetClassifier(GraphClassifier):
         learning_rate: float = 0.01,
         max_epochs: int | str = "auto",
         patience: int | None = 100,
-        monitor: Any = "loss",
+        monitor: Any = "auto",
         validation_fraction: float | str | None = "auto",
         class_weight: Any = None,
         consistency: float | str = "auto",
@@ -87,16 +98,20 @@ class ChebNetClassifier(GraphClassifier):
         }
 
     def _defaults(self, options: dict[str, Any], facts: Facts) -> dict[str, Any]:
+        interpolated = options["filter"] == "interpolated"
+        # K kernels on many features have the most room to overfit.
+        held_back = facts.wide and facts.few_labels and not interpolated
         return {
-            "hidden_size": 64,
-            "K": 11 if options["filter"] == "interpolated" else 3,
+            "hidden_size": 32 if held_back else 64,
+            "K": 11 if interpolated else 2 if facts.wide and not facts.lean_on_graph else 3,
             "linear_head": False,
             "residual": False,
-            "dropout": 0.5 if facts.wide else 0.1,
-            "l2": 5e-4 if facts.few_labels else 5e-5,
-            "filter_learning_rate": 0.01,
-            "filter_l2": 5e-4,
-            "consistency": 0.0,
+            "dropout": (0.5 if interpolated else 0.7) if facts.wide else 0.1,
+            "l2": 4e-3 if held_back else 2e-3 if facts.few_labels else 5e-5,
+            "filter_start": "low-pass" if facts.lean_on_graph else "flat",
+            "filter_learning_rate": 0.001 if facts.lean_on_graph else 0.01,
+            "filter_l2": 5e-4 if facts.few_labels else 0.0,
+            "consistency": facts.consistency,
         }
 
     def _assemble(self, config: dict[str, Any], n_features: int, n_outputs: int) -> Network:
@@ -111,7 +126,11 @@ class ChebNetClassifier(GraphClassifier):
 
         width = config["hidden_size"]
         hidden = [(layer(width), width) for _ in range(config["n_layers"] - (not has_head))]
-        filters = [] if classic else [ChebFilter(**spectral, dtype="float32")]
+        filters = (
+            []
+            if classic
+            else [ChebFilter(**spectral, start=config["filter_start"], dtype="float32")]
+        )
         last = None if has_head else layer(n_outputs)
         return stack(hidden, (last, n_outputs), filters, n_features, config)
 

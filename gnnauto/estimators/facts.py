@@ -10,24 +10,28 @@ from gnnauto.graph import Nodes
 _FEWEST_LABELLED_EDGES = 30
 _MANY_FEATURES = 256
 _FEW_LABELS_PER_CLASS = 50
+_CLEAR_HOMOPHILY = 0.3
+_MOST_NODES_FOR_CONSISTENCY = 50_000
 
 
 class Facts(NamedTuple):
-    wide: bool
+    wide: bool = False
     """There are so many features, such as words, that many can be dropped."""
-    few_labels: bool
-    """So few labels that the network has to be held back, and to lean on the graph."""
-    neighbours_agree: bool
-    """Linked nodes tend to share a class, or too few labelled ones are linked to tell."""
+    few_labels: bool = False
+    """There are so few labels that the network has to be held back."""
+    lean_on_graph: bool = False
+    """Labels are few, and nothing speaks against linked nodes sharing a class."""
+    consistency: float = 0.0
+    """The term helps where dropout is strong and labels few, but costs a whole-graph epoch."""
 
 
 def gather_facts(nodes: Nodes, codes: np.ndarray, encoder: FeatureEncoder) -> Facts:
-    agreement = homophily(nodes, codes)
-    return Facts(
-        wide=encoder.sparse_ or encoder.n_features_out_ >= _MANY_FEATURES,
-        few_labels=len(codes) < _FEW_LABELS_PER_CLASS * (codes.max() + 1),
-        neighbours_agree=agreement is None or agreement > 0.3,
-    )
+    wide = encoder.sparse_ or encoder.n_features_out_ >= _MANY_FEATURES
+    few_labels = bool(len(codes) < _FEW_LABELS_PER_CLASS * (codes.max() + 1))
+    agreement = homophily(nodes, codes) if few_labels else None
+    lean_on_graph = few_labels and (agreement is None or agreement > _CLEAR_HOMOPHILY)
+    affordable = nodes.graph.n_nodes <= _MOST_NODES_FOR_CONSISTENCY
+    return Facts(wide, few_labels, lean_on_graph, float(wide and lean_on_graph and affordable))
 
 
 def homophily(nodes: Nodes, y: np.ndarray) -> float | None:

@@ -56,7 +56,7 @@ class GATClassifier(GraphClassifier):
         learning_rate: float = 0.01,
         max_epochs: int | str = "auto",
         patience: int | None = 100,
-        monitor: Any = "loss",
+        monitor: Any = "auto",
         validation_fraction: float | str | None = "auto",
         class_weight: Any = None,
         consistency: float | str = "auto",
@@ -79,15 +79,14 @@ class GATClassifier(GraphClassifier):
         }
 
     def _defaults(self, options: dict[str, Any], facts: Facts) -> dict[str, Any]:
-        lean_on_graph = facts.few_labels and facts.neighbours_agree
         return {
             "hidden_size": 8,
             "linear_head": False,
-            "residual": not lean_on_graph,
+            "residual": not facts.lean_on_graph,
             "dropout": 0.6 if facts.wide else 0.1,
-            "attention_dropout": 0.6 if facts.wide and lean_on_graph else 0.0,
-            "l2": 5e-4 if facts.few_labels else 5e-5,
-            "consistency": 0.0,
+            "attention_dropout": 0.3 if facts.wide and facts.lean_on_graph else 0.0,
+            "l2": 2e-3 if facts.few_labels else 5e-5,
+            "consistency": facts.consistency,
         }
 
     def _assemble(self, config: dict[str, Any], n_features: int, n_outputs: int) -> Network:

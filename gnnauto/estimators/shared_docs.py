@@ -25,8 +25,9 @@ _SHARED = """n_layers : int, default=2
         "auto" is 1,000 with early stopping on validation nodes, else 200.
     patience : int or None, default=100
         Epochs without progress before training stops. None runs every epoch.
-    monitor : "loss", str or scorer, default="loss"
-        What chooses the best epoch on the validation nodes.
+    monitor : "auto", "loss", str or scorer, default="auto"
+        What chooses the best epoch on the validation nodes. "auto" is the loss, or accuracy
+        under `consistency`, whose confident predictions make the loss misleading.
     validation_fraction : float, None or "auto", default="auto"
         The share of labels held out when `fit` gets no `X_val`. "auto" is a tenth if there are
         1,000 labels or `monitor` is a scorer, else none.
@@ -37,7 +38,7 @@ _SHARED = """n_layers : int, default=2
         If True, `fit` goes on from the fitted weights for up to `max_epochs` more.
     callbacks : list, optional
         Keras callbacks, or functions ``f(epoch, logs)`` that return True to stop.
-    scaling : {"auto", None, "standard", "robust", "row"}, default="auto"
+    scaling : {"auto", None, "standard", "robust", "row", "unit"}, default="auto"
     n_neighbors : int, optional
         For a plain table with no edges: link each row to this many similar ones.
     random_state : int, RandomState or None, default=None

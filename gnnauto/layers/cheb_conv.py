@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from gnnauto import ops
 from gnnauto.graph.operators import ScaledLaplacian
@@ -98,12 +99,15 @@ class ChebFilter(GraphLayer):
     Networks on Graphs with Chebyshev Approximation, Revisited").
 
     ``out = p(L̂) x``, where p is the polynomial of K terms that takes the value max(filter[j], 0)
-    at the j-th Chebyshev node, from low frequencies to high. ``filter`` starts at 1, which leaves
-    x as it is. Call it as :class:`ChebConv`; the output has the shape of the features.
+    at the j-th Chebyshev node, from low frequencies to high.
+    Call it as :class:`ChebConv`; the output has the shape of the features.
 
     Parameters
     ----------
     K : int, default=11
+    start : {"flat", "low-pass"}, default="flat"
+        The filter before training. "flat" is the paper's, and leaves x as it is. "low-pass" is
+        personalised PageRank with a restart probability of 0.1, doubled.
     laplacian, lambda_max
         As in :class:`ChebConv`.
     """
@@ -114,11 +118,15 @@ class ChebFilter(GraphLayer):
         self,
         K: int = 11,
         *,
+        start: str = "flat",
         laplacian: str = "sym",
         lambda_max: float | str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        if start not in ("flat", "low-pass"):
+            raise ValueError(f"Expected `start` to be 'flat' or 'low-pass', got {start!r}.")
+        self.start = start
         self.K = check_count("K", K)
         self.hops = self.K - 1
         self.operator = ScaledLaplacian(laplacian, lambda_max)
@@ -128,7 +136,10 @@ class ChebFilter(GraphLayer):
 
     def build(self, input_shape: Any) -> None:
         self._input_width(input_shape)
-        self.filter = self.add_weight((self.K,), "ones", name="filter")
+        points = chebpts1(self.K)
+        values = np.ones(self.K) if self.start == "flat" else 0.2 / (1 + 0.9 * points)
+        initializer = keras.initializers.Constant(values.astype(np.float32))
+        self.filter = self.add_weight((self.K,), initializer, name="filter")
 
     def call(self, inputs: Any) -> Tensor:
         return self.convolve(*self._unpack(inputs), None, Noise())
@@ -136,11 +147,10 @@ class ChebFilter(GraphLayer):
     def convolve(
         self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise
     ) -> Tensor:
-        points = np.polynomial.chebyshev.chebpts1(self.K)
-        interpolate = np.linalg.inv(np.polynomial.chebyshev.chebvander(points, self.K - 1))
+        interpolate = np.linalg.inv(chebvander(chebpts1(self.K), self.K - 1))
         values = keras.ops.relu(keras.ops.convert_to_tensor(self.filter))
         coefficients = keras.ops.sum(values * interpolate.astype(np.float32), axis=1)
         return ops.chebyshev_filter(x, coefficients, edges, reach)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"K": self.K} | asdict(self.operator)
+        return super().get_config() | {"K": self.K, "start": self.start} | asdict(self.operator)

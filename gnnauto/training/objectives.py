@@ -24,6 +24,7 @@ def consistency(logits: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
     """
     probabilities = keras.ops.softmax(logits)
     memory = keras.ops.stop_gradient(_MEMORY * memory + (1 - _MEMORY) * probabilities)
-    sharpened = memory * memory
+    # Damping the common classes stops them from swallowing the rest.
+    sharpened = memory * memory * keras.ops.rsqrt(keras.ops.sum(memory, axis=0) + 1e-12)
     sharpened /= keras.ops.sum(sharpened, axis=1, keepdims=True)
     return keras.ops.mean(keras.ops.square(probabilities - sharpened)) * logits.shape[1], memory
