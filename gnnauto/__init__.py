@@ -7,28 +7,37 @@ if TYPE_CHECKING:
     from gnnauto.estimators import ChebNetClassifier, GATClassifier
     from gnnauto.features import MapFeatures
     from gnnauto.graph import Graph, Nodes
-    from gnnauto.search import TunerSearchCV
+    from gnnauto.io import load, load_tables, save
+    from gnnauto.search import AutoGNNClassifier, TunerSearchCV
 
 __version__ = "0.1.0"
 __all__ = [
+    "AutoGNNClassifier",
     "ChebNetClassifier",
     "GATClassifier",
     "Graph",
     "MapFeatures",
     "Nodes",
     "TunerSearchCV",
+    "load",
+    "load_tables",
+    "save",
 ]
 
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
+    "AutoGNNClassifier": "search",
     "ChebNetClassifier": "estimators",
     "GATClassifier": "estimators",
     "Graph": "graph",
     "MapFeatures": "features",
     "Nodes": "graph",
     "TunerSearchCV": "search",
+    "load": "io",
+    "load_tables": "io",
+    "save": "io",
 }
-_SUBPACKAGES = ("datasets", "layers", "ops")
+_SUBPACKAGES = ("datasets", "layers", "ops", "plot")
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,7 @@ from gnnauto.graph import Graph
 from gnnauto.graph.arrays import content_key
 from gnnauto.graph.ids import examples
 
-SCALINGS = ("auto", None, "standard", "row", "robust")
+SCALINGS = ("auto", None, "standard", "row", "unit", "robust")
 
 
 class FeatureEncoder(BaseEstimator):
@@ -25,10 +25,11 @@ class FeatureEncoder(BaseEstimator):
 
     Parameters
     ----------
-    scaling : {"auto", None, "standard", "row", "robust"}, default="auto"
+    scaling : {"auto", None, "standard", "row", "unit", "robust"}, default="auto"
         What is done to numeric columns. "standard" gives each unit variance and, unless they are
         mostly zeros, mean 0. "robust" also compresses heavy tails. "row" divides each row by its
-        L1 norm. "auto" is "row" for sparse non-negative counts and "robust" otherwise.
+        L1 norm and "unit" by its L2 norm. "auto" is "unit" for sparse non-negative counts and
+        "robust" otherwise.
 
     Attributes
     ----------

@@ -12,6 +12,7 @@ from gnnauto.graph.arrays import compact_csr
 SPARSE_MIN_WIDTH = 64
 SPARSE_MAX_DENSITY = 0.4
 
+ROW_NORMS = {"row": 1, "unit": 2}
 # Row normalisation suits counts of like things, not rows that one column dominates.
 _MAX_COLUMN_SHARE = 0.2
 # A column that reaches this many robust deviations from its median has a heavy tail.
@@ -38,7 +39,7 @@ def join_blocks(blocks: list[Any], sparse: bool) -> Any:
 class Scaler:
     """Scale the columns or rows of an array or CSR matrix. NaN becomes its column's mean.
 
-    `scaling` is None, "row", "standard", "robust", or "auto" to settle on "row" or "robust".
+    `scaling` is None, "row", "unit", "standard", "robust", or "auto" for "unit" or "robust".
     """
 
     def __init__(self, matrix: Any, scaling: str | None) -> None:
@@ -49,7 +50,7 @@ class Scaler:
         if self.sparse:
             matrix = sp.csr_array(matrix)
         if scaling == "auto":
-            scaling = "row" if self.sparse and _looks_like_counts(matrix) else "robust"
+            scaling = "unit" if self.sparse and _looks_like_counts(matrix) else "robust"
         self.scaling = scaling
 
         self.columns: _Standardiser | None = None
@@ -69,8 +70,8 @@ class Scaler:
                 rows = self.columns.apply(rows)
             else:
                 rows[np.isnan(rows)] = 0
-            if self.scaling == "row":
-                rows /= _nonzero(np.abs(rows).sum(axis=1, keepdims=True))
+            if self.scaling in ROW_NORMS:
+                rows /= _nonzero(np.linalg.norm(rows, ROW_NORMS[self.scaling], 1, keepdims=True))
             out[part] = rows
         return out
 
@@ -96,9 +97,10 @@ class Scaler:
 
     def _transform_sparse(self, rows: sp.csr_array) -> sp.csr_array:
         values = np.nan_to_num(rows.data.astype(np.float64))
-        if self.scaling == "row":
+        if self.scaling in ROW_NORMS:
+            power = ROW_NORMS[self.scaling]
             row_of = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
-            values /= _nonzero(np.bincount(row_of, np.abs(values)))[row_of]
+            values /= _nonzero(np.bincount(row_of, np.abs(values) ** power) ** (1 / power))[row_of]
         elif self.scaling is not None:
             values /= self.unit[rows.indices]
         if self.scaling == "robust":

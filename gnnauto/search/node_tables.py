@@ -59,8 +59,7 @@ class FeatureTable:
             self.components = _main_directions(self.encoded(graph, np.sort(sample)))
 
     def encoded(self, graph: Graph, positions: np.ndarray) -> Any:
-        rows = self.encoder.transform(graph, positions)
-        return normalize(rows) if self.encoder.scaling_ == "row" else rows
+        return self.encoder.transform(graph, positions)
 
     def narrow(self, graph: Graph, positions: np.ndarray) -> np.ndarray:
         if not self.has_features:

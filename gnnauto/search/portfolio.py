@@ -43,7 +43,7 @@ def gather_facts(train: Labelled, encoder: FeatureEncoder) -> Facts:
         n_classes=len(classes),
         n_values=graph.n_nodes * sample.size / sample.shape[0],
         wide=known.wide,
-        counts=encoder.scaling_ == "row",
+        counts=encoder.scaling_ == "unit",
         few_labels=known.few_labels,
         # With too few edges between labelled nodes to tell, assume what holds for most graphs.
         homophilous=agreement is None or agreement > 0.3,

@@ -58,7 +58,7 @@ def test_the_container_does_not_matter(rng, density, scaling):
 
 def test_auto_normalises_rows_of_counts_only(rng):
     counts = np.abs(numbers(rng, 0.05))
-    assert encode(counts)[0].scaling_ == "row"
+    assert encode(counts)[0].scaling_ == "unit"
     assert encode(numbers(rng, 0.05))[0].scaling_ == "robust"
     counts[:, 0] = 1e6 + rng.normal(size=len(counts))
     encoder, out = encode(counts)
