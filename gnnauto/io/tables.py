@@ -63,8 +63,9 @@ def load_tables(
     Returns
     -------
     sklearn.utils.Bunch
-        ``graph``; ``X`` and ``y``, the labelled `Nodes` and their labels; and ``unlabelled``,
-        the other `Nodes`.
+        ``graph``; ``X`` and ``y``, the labelled `Nodes` and their labels; ``unlabelled``,
+        the other `Nodes`; and ``columns``, the names that the target, id, edge and weight
+        options came to.
 
     Examples
     --------
@@ -144,7 +145,18 @@ def load_tables(
         *node_table.notes,
         *edge_table.notes,
     )
-    return Bunch(graph=graph, X=graph.nodes(labelled), y=y, unlabelled=graph.nodes(~labelled))
+    return Bunch(
+        graph=graph,
+        X=graph.nodes(labelled),
+        y=y,
+        unlabelled=graph.nodes(~labelled),
+        columns={
+            "target": label_name,
+            "id_column": id_name,
+            "edge_columns": list(ends),
+            "weight_column": weight,
+        },
+    )
 
 
 def _names(columns: list[Any]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 # What scikit-learn's fitted trees hold, beyond the types that skops trusts by itself.
-_TRUSTED = {
+TRUSTED = {
     "numpy.dtype",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
@@ -37,7 +37,7 @@ def load_models(file: Path) -> Any:
 
 def _is_trusted(name: str) -> bool:
     if not name.startswith("gnnauto."):
-        return name in _TRUSTED
+        return name in TRUSTED
     # Only classes defined here, not whatever one of the package's modules has imported.
     found = locate(name)
     return isinstance(found, type) and found.__module__.startswith("gnnauto.")

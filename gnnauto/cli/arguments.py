@@ -1,0 +1,150 @@
+"""The command's options."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from gnnauto import __version__
+
+FIT_SECONDS, DEMO_SECONDS = 120, 20
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"gnnauto: error: {message}. See `{self.prog} --help`.\n")
+
+
+def make_parser() -> ArgumentParser:
+    parser = _Parser(
+        prog="gnnauto",
+        description="Classify the nodes of a graph, from a node table and an edge table.",
+        epilog="To see it work, with no download: gnnauto demo",
+    )
+    parser.add_argument("--version", action="version", version=f"gnnauto {__version__}")
+    commands = parser.add_subparsers(dest="command", title="commands")
+
+    def add(name: str, summary: str, example: str) -> ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"Example: gnnauto {name} {example}",
+        )
+
+    fit = add(
+        "fit",
+        "find a model, score it, and write it with its predictions and a report",
+        "nodes.csv edges.csv --target label --out run",
+    )
+    _add_tables(fit, "Ids and edge columns are found by themselves where that is unambiguous.")
+    fit.add_argument(
+        "--target", required=True, metavar="COLUMN", help="the labels; blank means unlabelled"
+    )
+    _add_output(fit, "DIR", "gnnauto-run")
+    _add_training(fit, FIT_SECONDS)
+
+    predict = add(
+        "predict",
+        "apply a saved model to tables, which may hold new nodes or another graph",
+        "run/model.gnnauto nodes.csv edges.csv --out predictions.csv",
+    )
+    predict.add_argument("model", type=_path, help="the model.gnnauto that fit wrote")
+    _add_tables(predict, "By default, as they were in fit.")
+    _add_output(predict, "FILE", "predictions.csv")
+
+    demo = add("demo", "write generated tables of fraud rings, and run fit on them", "--out demo")
+    _add_output(demo, "DIR", "gnnauto-demo")
+    _add_training(demo, DEMO_SECONDS)
+    return parser
+
+
+def _add_tables(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument("nodes", type=_path, help="a row for each node: CSV, TSV, Parquet or Excel")
+    parser.add_argument("edges", type=_path, help="a row for each edge, with the ids of its ends")
+    group = parser.add_argument_group(
+        "columns", f"A COLUMN is a name, or a position: 0 is the first and -1 the last. {default}"
+    )
+    group.add_argument("--id-column", metavar="COLUMN", help="the ids in the node table")
+    group.add_argument(
+        "--feature-columns",
+        nargs="*",
+        metavar="COLUMN",
+        help="the node columns to learn from; with none after it, the graph alone",
+    )
+    group.add_argument(
+        "--edge-columns", nargs=2, metavar=("SOURCE", "TARGET"), help="the two ends of an edge"
+    )
+    group.add_argument("--weight-column", metavar="COLUMN", help="the weights in the edge table")
+    group.add_argument(
+        "--directed", action=BooleanOptionalAction, help="pass messages from source to target only"
+    )
+
+
+def _add_output(parser: ArgumentParser, kind: str, default: str) -> None:
+    parser.add_argument(
+        "--out", type=_path, metavar=kind, default=default, help=f"where to write ({default})"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results there")
+
+
+def _add_training(parser: ArgumentParser, seconds: int) -> None:
+    group = parser.add_argument_group("training")
+    group.add_argument(
+        "--model",
+        type=str.lower,
+        choices=["auto", "gat", "chebnet"],
+        default="auto",
+        help="an ensemble of both families and simple models (auto), or one tuned network",
+    )
+    group.add_argument(
+        "--time-budget",
+        type=_number(float, lambda value: 0 < value < math.inf, "a number of seconds above 0"),
+        metavar="SECONDS",
+        help=f"the time for the search ({seconds}; no limit if only --max-trials is given)",
+    )
+    group.add_argument(
+        "--max-trials",
+        type=_number(int, lambda value: value > 0, "a whole number above 0"),
+        metavar="N",
+        help="the most networks to try",
+    )
+    group.add_argument(
+        "--metric",
+        type=str.lower,
+        default="accuracy",
+        help="what to aim for and report: accuracy (the default), balanced_accuracy, f1, "
+        "f1_macro, roc_auc, average_precision or another of scikit-learn's scorers",
+    )
+    group.add_argument(
+        "--test-size",
+        type=_number(float, lambda value: 0 <= value < 1, "a share from 0 to below 1, such as 0.2"),
+        default=0.2,
+        metavar="SHARE",
+        help="the labels kept back for the reported score (0.2); 0 trains on all, with no score",
+    )
+    group.add_argument(
+        "--seed",
+        type=_number(int, lambda value: 0 <= value < 2**32, "a whole number from 0 to 2^32 - 1"),
+        default=0,
+        metavar="N",
+        help="fixes the test nodes and, with no time limit, the model (0)",
+    )
+    parser.set_defaults(default_seconds=seconds)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _number(kind: type, is_valid: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        try:
+            if is_valid(value := kind(text)):
+                return value
+        except ValueError:
+            pass
+        raise ArgumentTypeError(f"needs {wanted}, not {text!r}")
+
+    return read

@@ -1,0 +1,60 @@
+"""Checking where the command may write, and writing predictions."""
+
+import csv
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gnnauto.features.parsing import TEXT
+from gnnauto.graph import Graph
+from gnnauto.io.models.atomic import replacing
+
+# Leading apostrophes count too, so that the escape can be undone.
+_FORMULA = r"'*(\s*[=+\-@＝＋－＠]|[\t\r\n])"
+_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:
+    """Refuse now what could not or should not be written after the work is done."""
+    for path in outputs:
+        if path.exists() and not path.is_file():
+            raise OSError(f"{path} is a folder or a device, where a file is to be written.")
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise FileExistsError(f"{path} is one of the inputs. Choose another --out.")
+        if path.exists() and not overwrite:
+            raise FileExistsError(f"{path} exists. Choose another --out, or add --overwrite.")
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        if not folder.is_dir():
+            raise NotADirectoryError(f"{folder} is a file, not a folder. Choose another --out.")
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise PermissionError(f"The folder {folder} is not writable. Choose another --out.")
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as stream:
+        stream.write(text.encode())
+
+
+def write_predictions(
+    path: Path, graph: Graph, classes: np.ndarray, probabilities: np.ndarray, **more: Any
+) -> None:
+    """Write a row for each node: its id, likeliest class and probabilities, then `more`."""
+    ids, labels = as_inert_text(graph.ids), as_inert_text(classes)
+    table = pd.DataFrame({"id": ids, "prediction": labels.array[probabilities.argmax(axis=1)]})
+    names = [f"probability_{label}" for label in classes]
+    table = table.join(pd.DataFrame(probabilities.round(8), columns=names)).assign(**more)
+    # Some spreadsheets also split at these, and would find a formula in the second half.
+    may_split = any(cells.str.contains("[;\t\r]").any() for cells in (ids, labels))
+    quoting: Any = csv.QUOTE_NONNUMERIC if may_split else csv.QUOTE_MINIMAL
+    with replacing(path) as stream:
+        table.to_csv(stream, index=False, quoting=quoting, lineterminator="\n")
+
+
+def as_inert_text(values: np.ndarray) -> pd.Series:
+    """Put an apostrophe before what a spreadsheet would run as a formula. Numbers are left."""
+    text = pd.Series(values).astype(TEXT)
+    return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER), "'" + text)

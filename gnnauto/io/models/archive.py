@@ -1,0 +1,156 @@
+"""The model file: a zip archive of JSON and arrays."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+import gnnauto
+from gnnauto.io.models.atomic import replacing
+from gnnauto.io.models.known_types import name_of
+from gnnauto.io.models.others import foreign_types, read_others
+from gnnauto.io.models.packing import Packer
+from gnnauto.io.models.unpacking import Unpacker, UntrustedError
+
+FORMAT = 1
+_MANIFEST, _MODEL, _OTHERS = "gnnauto.json", "model.json", "others.skops"
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model to one file. If the write fails or is killed, an older file stays whole.
+
+    The file holds no code. A callback or a scoring function of your own is left out with a
+    warning: the loaded model predicts alike, and asks for it before it trains or scores.
+
+    Parameters
+    ----------
+    model : estimator
+        A gnnauto estimator or search, or a scikit-learn Pipeline, search or ensemble of them.
+    path : path
+        By convention it ends in ".gnnauto".
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from gnnauto import GATClassifier, Graph
+    >>> graph = Graph([[1.0], [0.0], [0.0], [-1.0]], edges=[(0, 1), (2, 3)])
+    >>> model = GATClassifier(random_state=0).fit(graph.nodes([0, 3]), ["up", "down"])
+    >>> with TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/model.gnnauto")
+    ...     load(f"{folder}/model.gnnauto").predict(graph.nodes([1, 2])).tolist()
+    ['up', 'down']
+    """
+    if not isinstance(model, BaseEstimator):
+        raise TypeError(
+            f"save(model, path) needs an estimator first, but got a {type(model).__name__}."
+        )
+    packer = Packer()
+    tree = {"model": packer.pack(model), "objects": packer.objects}
+    others = packer.finish()
+    manifest = {
+        "format": FORMAT,
+        "gnnauto": gnnauto.__version__,
+        "model": type(model).__name__,
+        "left_out": sorted(packer.left_out),
+        "needs_trust": sorted(packer.needs_trust),
+    }
+    with (
+        replacing(Path(path).expanduser()) as stream,
+        ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
+        archive.writestr(_MODEL, json.dumps(tree, allow_nan=False))
+        if others is not None:
+            archive.writestr(_OTHERS, others)
+        for key, array in packer.arrays.items():
+            # Trained weights are as good as random, and would only be slow to compress.
+            archive.compression = ZIP_STORED if array.dtype == np.float32 else ZIP_DEFLATED
+            with archive.open(f"arrays/{key}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+    if packer.left_out:
+        warnings.warn(
+            f"A model file holds no code, so this was left out: {', '.join(manifest['left_out'])}. "
+            "The loaded model predicts the same; set it again to train or score with it.",
+            stacklevel=2,
+        )
+    if packer.needs_trust:
+        warnings.warn(
+            f"The model needs code that the file only names: {', '.join(manifest['needs_trust'])}. "
+            "Pass those classes and functions to load as trusted=[...].",
+            stacklevel=2,
+        )
+
+
+def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
+    """Read a model that `save` wrote, with this release or an earlier one.
+
+    No code from the file is run, and TensorFlow is not imported until the model predicts.
+
+    Parameters
+    ----------
+    path : path
+    trusted : list of classes and functions, default=()
+        Code that the model needs beyond gnnauto, scikit-learn and NumPy, such as a transformer
+        of your own. The file holds only its name.
+
+    Returns
+    -------
+    estimator
+    """
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Give the model file, such as model.gnnauto.")
+    given = list(trusted) if isinstance(trusted, Iterable) else None
+    if given is None or not all(hasattr(code, "__qualname__") for code in given):
+        raise TypeError(f"trusted must list the classes and functions themselves; got {trusted!r}.")
+    with path.open("rb") as stream:
+        try:
+            archive = ZipFile(stream)
+            manifest = json.loads(archive.read(_MANIFEST))
+            is_newer = manifest["format"] > FORMAT
+        except Exception as error:
+            raise ValueError(_explain_unreadable(path)) from error
+        if is_newer:
+            raise ValueError(
+                f"{path} is in format {manifest['format']}, from gnnauto {manifest.get('gnnauto')}, "
+                f"but this release reads up to format {FORMAT}. Upgrade gnnauto."
+            )
+        try:
+            return _read(archive, {name_of(code): code for code in given})
+        except UntrustedError as error:
+            raise ValueError(
+                f"{path} needs {error}, which gnnauto does not load unasked. If you know that "
+                "code, import it and pass it to load as trusted=[...]."
+            ) from None
+        except (MemoryError, Warning):
+            raise
+        # A damaged file can fail in any of the libraries that read it, each with its own errors.
+        except Exception as error:
+            raise ValueError(
+                f"{path} is damaged ({type(error).__name__}: {error}). Copy or save it again."
+            ) from error
+
+
+def _read(archive: ZipFile, trusted: dict[str, Any]) -> Any:
+    tree = json.loads(archive.read(_MODEL))
+    others = []
+    if _OTHERS in archive.namelist():
+        content = archive.read(_OTHERS)
+        if unknown := [name for name in foreign_types(content) if name not in trusted]:
+            raise UntrustedError(", ".join(unknown))
+        others = read_others(content, list(trusted))
+    return Unpacker(archive, tree["objects"], others, trusted).unpack(tree["model"])
+
+
+def _explain_unreadable(path: Path) -> str:
+    with path.open("rb") as stream:
+        start = stream.read(64)
+    if _MANIFEST.encode() in start or not start:
+        return f"{path} is cut short or damaged. Copy or save it again."
+    return f"{path} is not a gnnauto model: only gnnauto.save and `gnnauto fit` write those."

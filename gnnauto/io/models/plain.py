@@ -1,0 +1,107 @@
+"""AutoGNN's scikit-learn models as plain arrays, which no scikit-learn release can outdate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+
+
+@dataclass
+class LinearModel:
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def predict_proba(self, rows: Any) -> np.ndarray:
+        return _from_logits(rows @ self.weights + self.bias)
+
+
+@dataclass
+class Trees:
+    """Decision trees, stored one after another. Their leaves are added to `start`."""
+
+    roots: np.ndarray
+    # The first output that each tree adds to: a boosted tree serves one class.
+    outputs: np.ndarray
+    features: np.ndarray
+    thresholds: np.ndarray
+    # Left and right, counted from the tree's root; none above 0 for a leaf.
+    children: np.ndarray
+    values: np.ndarray
+    start: np.ndarray
+    gives_logits: bool
+
+    def predict_proba(self, rows: np.ndarray) -> np.ndarray:
+        totals = np.tile(self.start, (len(rows), 1))
+        splits = self.features, self.thresholds, self.children
+        rows = np.ascontiguousarray(rows, np.float32)
+        _compiled()(rows, self.roots, self.outputs, splits, self.values, totals)
+        return _from_logits(totals) if self.gives_logits else totals / len(self.roots)
+
+
+def as_plain(model: Any) -> Any:
+    """Give an equal model made of arrays; a model of another kind passes through."""
+    if isinstance(model, LogisticRegression):
+        return LinearModel(model.coef_.T, model.intercept_)
+    if isinstance(model, ExtraTreesClassifier):
+        trees = [each.tree_ for each in model.estimators_]
+        parts = [
+            (tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.value)
+            for tree in trees
+        ]
+        return _joined(parts, np.zeros(len(trees)), np.zeros(model.n_classes_), False)
+    if isinstance(model, HistGradientBoostingClassifier):
+        fields = ("feature_idx", "num_threshold", "left", "right", "value")
+        trees = [tree for iteration in model._predictors for tree in iteration]
+        parts = [tuple(tree.nodes[field] for field in fields) for tree in trees]
+        outputs = np.arange(len(trees)) % model.n_trees_per_iteration_
+        return _joined(parts, outputs, model._baseline_prediction.ravel(), True)
+    return model
+
+
+def _joined(parts: list[Any], outputs: np.ndarray, start: np.ndarray, logits: bool) -> Trees:
+    features, thresholds, left, right, values = map(np.concatenate, zip(*parts, strict=True))
+    roots = np.cumsum([0, *(len(part[0]) for part in parts[:-1])])
+    is_leaf = left <= 0
+    return Trees(
+        roots.astype(np.int32),
+        outputs.astype(np.int32),
+        features.astype(np.int32),
+        np.where(is_leaf, 0.0, thresholds),
+        np.column_stack([left, right]).astype(np.int32),
+        values.reshape(len(values), -1) * is_leaf[:, None],
+        start.astype(np.float64),
+        logits,
+    )
+
+
+def _from_logits(logits: np.ndarray) -> np.ndarray:
+    if logits.shape[1] == 1:  # Two classes share one logit.
+        logits = np.hstack([np.zeros_like(logits), logits])
+    return softmax(logits, axis=1)
+
+
+def _add_leaves(rows: Any, roots: Any, outputs: Any, splits: Any, values: Any, totals: Any) -> None:
+    features, thresholds, children = splits
+    for tree, root in enumerate(roots):
+        for row in range(len(rows)):
+            node = root
+            while children[node, 0] > 0:
+                child = root + children[node, int(rows[row, features[node]] > thresholds[node])]
+                if child <= node:
+                    raise ValueError("A tree of this model is damaged.")
+                node = child
+            for column in range(values.shape[1]):
+                totals[row, outputs[tree] + column] += values[node, column]
+
+
+@cache
+def _compiled() -> Callable[..., None]:
+    import numba
+
+    # The indices come from a file, so they are checked.
+    return numba.njit(_add_leaves, boundscheck=True, nogil=True, cache=True)

@@ -1,0 +1,112 @@
+"""The page that ``gnnauto fit`` writes: one file, with no script and nothing to fetch."""
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from gnnauto.plot import models, searches
+from gnnauto.search.splits import Labelled
+
+_ROWS_SHOWN = 10
+_PARAMETERS_SHOWN = 24
+_WIDE, _HALF = 10.4, 5.0
+# The browser sets the text, since it has fonts for every script that a label may be in.
+_STYLE = {"svg.fonttype": "none", "font.sans-serif": ["Helvetica", "Arial", "DejaVu Sans"]}
+# What tells networks apart at a glance. The best one's other parameters are listed below them.
+_HEADLINE = ("n_layers", "hidden_size", "heads", "K", "dropout", "l2", "learning_rate")
+
+
+def render_report(
+    model: Any, metrics: dict[str, Any], shown: Labelled, probabilities: np.ndarray
+) -> str:
+    """Give the HTML.
+
+    `metrics` is the content of metrics.json, `shown` the test nodes or else the training nodes,
+    and `probabilities` has a row for each node of the graph.
+    """
+    is_search = hasattr(model, "best_params_")
+    trials = searches.scored_trials(model) if is_search else None
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        pictures = _model_pictures(model, shown, probabilities)
+        if metrics["score"] is not None:
+            pictures["gain"] = _gain_picture(metrics)
+        if trials is not None:
+            pictures |= _search_pictures(model, trials)
+    pages = Environment(
+        loader=PackageLoader("gnnauto.plot", "."), autoescape=True, undefined=StrictUndefined
+    )
+    pages.filters |= {"score": "{:.3f}".format, "thousands": "{:,}".format}
+    best = getattr(model, "best_params_", {})
+    return pages.get_template("report.html").render(
+        m=metrics,
+        pictures=pictures,
+        trials=[] if trials is None else _leading_rows(trials),
+        n_trials=0 if trials is None else len(trials),
+        best_params=searches.describe(best, sorted(best)),
+        most_classes=models.MOST_CLASSES,
+    )
+
+
+def _picture(width: float, height: float, draw: Callable[[Figure], Any]) -> str:
+    figure = Figure((width, height), layout="constrained")
+    draw(figure)
+    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def _on_axes(width: float, height: float, draw: Callable[..., Any], *args: Any) -> str:
+    return _picture(width, height, lambda figure: draw(*args, ax=figure.add_subplot()))
+
+
+def _gain_picture(metrics: dict[str, Any]) -> str:
+    own = {name: metrics[name] for name in ("model", "score", "margin")} | {"uses_graph": True}
+    rows = pd.DataFrame([own, *metrics["baselines"]]).sort_values("score", ascending=False)
+    label = f"{metrics['metric']} on the test nodes"
+    return _picture(
+        _WIDE,
+        1.0 + 0.3 * len(rows),
+        lambda figure: searches.compare_scores(
+            rows, figure.add_subplot(), label, rows["margin"].tolist()
+        ),
+    )
+
+
+def _model_pictures(model: Any, shown: Labelled, probabilities: np.ndarray) -> dict[str, str]:
+    predicted = model.classes_[probabilities[shown.X.positions].argmax(axis=1)]
+    height = 3.4 if len(model.classes_) <= 4 else 4.6
+    pictures = {"confusion": _on_axes(_HALF, height, models.draw_confusion, shown.y, predicted)}
+    if models.best_network(model)[0] is not None:
+        pictures["curves"] = _on_axes(_HALF, 3.2, models.learning_curves, model)
+        pictures["embeddings"] = _on_axes(_HALF, height, models.embeddings, model, shown.X, shown.y)
+    return pictures
+
+
+def _search_pictures(model: Any, trials: pd.DataFrame) -> dict[str, str]:
+    pictures = {"time": _on_axes(_HALF, 3.2, searches.score_over_time, model)}
+    if n_varied := min(len(searches.varied_parameters(trials)), _PARAMETERS_SHOWN):
+        pictures["parameters"] = _picture(
+            _WIDE,
+            2.1 * math.ceil(n_varied / 4),
+            lambda figure: searches.parameter_effects(model, top=n_varied, figure=figure),
+        )
+    return pictures
+
+
+def _leading_rows(trials: pd.DataFrame) -> list[dict[str, Any]]:
+    """Give the best trials, the rest of the ensemble, and the best that ignores the graph."""
+    is_shown = (trials.index < _ROWS_SHOWN) | (trials.get("weight", 0) > 0)
+    is_shown |= ~trials["uses_graph"].duplicated()
+    return [
+        {**row, "rank": rank + 1, "settings": searches.describe(row["params"], _HEADLINE)}
+        for rank, row in trials[is_shown].to_dict("index").items()
+    ]
