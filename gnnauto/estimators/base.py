@@ -123,7 +123,8 @@ class GraphClassifier(
         y_val: Any,
     ) -> None:
         nodes = self._training_nodes(X, options["n_neighbors"], resume)
-        labels = check_labels(nodes if self.neighbours_ is None else X, y)
+        # A k-NN graph's ids are made up, so they say nothing of a Series's order.
+        labels = check_labels(nodes if self.neighbours_ is None else nodes.positions, y)
         val_labels = check_validation_set(X, labels, X_val, y_val)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:

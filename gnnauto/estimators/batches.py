@@ -15,6 +15,8 @@ from gnnauto.graph.operators import message_matrix
 from gnnauto.training.network import Network
 from gnnauto.training.program import Batch
 
+_MOST_VALUES_COPIED = 2**22  # larger blocks share one copy of the features
+
 
 def batch_for(
     nodes: Nodes,
@@ -32,16 +34,19 @@ def batch_for(
     return _batch(nodes.graph, targets, encoder, network, trainable), rows
 
 
+def _features_key(graph: Graph, encoder: FeatureEncoder) -> tuple[Any, ...]:
+    return graph.structure_key, graph.n_anchored, graph.features_key, graph.ids_key, encoder.key_
+
+
 def _key(
     graph: Graph, targets: np.ndarray, encoder: FeatureEncoder, network: Network, trainable: bool
 ) -> tuple[Any, ...]:
-    data = graph.structure_key, graph.n_anchored, graph.features_key, graph.ids_key
     messages = network.graph_layer.operator, network.hops
-    return *data, *messages, content_key(targets), encoder.key_, trainable
+    return *_features_key(graph, encoder), *messages, content_key(targets), trainable
 
 
-def _bytes(batch: Batch) -> int:
-    return sum(4 * tensor.shape.num_elements() for tensor in tf.nest.flatten(batch))
+def _bytes(tensors: Any) -> int:
+    return sum(4 * tensor.shape.num_elements() for tensor in tf.nest.flatten(tensors))
 
 
 @remember(_key, entries=24, megabytes=512, size=_bytes)
@@ -51,7 +56,17 @@ def _batch(
     layer = network.graph_layer
     block = receptive_field(message_matrix(layer.operator, graph), targets, network.hops)
     edges = sparse_arrays(block.matrix, trainable=trainable, ordered=layer.ordered_edges)
-    features = encoder.transform(graph, block.nodes)
+    edges = tf.nest.map_structure(tf.constant, edges)
+    is_large = len(block.nodes) * encoder.n_features_out_ > _MOST_VALUES_COPIED
+    if not encoder.sparse_ and is_large and 2 * len(block.nodes) > graph.n_nodes:
+        features = {"matrix": _all_features(graph, encoder), "rows": block.nodes.astype(np.int32)}
+    else:
+        features = encoder.transform(graph, block.nodes)
     if sp.issparse(features):
         features = sparse_arrays(features, trainable=trainable)
-    return tf.nest.map_structure(tf.constant, Batch(features, edges, block.reach))
+    return tf.nest.map_structure(tf.convert_to_tensor, Batch(features, edges, block.reach))
+
+
+@remember(_features_key, entries=2, megabytes=1024, size=_bytes)
+def _all_features(graph: Graph, encoder: FeatureEncoder) -> Any:
+    return tf.constant(encoder.transform(graph))

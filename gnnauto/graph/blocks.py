@@ -61,11 +61,9 @@ def sparse_arrays(
         numbers = np.arange(matrix.nnz, dtype=np.int32)
         flipped = sp.csr_array((numbers, matrix.indices, matrix.indptr), matrix.shape).tocsc()
         indptr, indices, order = flipped.indptr, flipped.indices, flipped.data
-    else:
-        indptr = indices = order = np.zeros(0, np.int32)
-    arrays |= {"t_indptr": indptr, "t_indices": indices, "t_values": matrix.data[order]}
-    if ordered:
-        arrays["t_order"] = order
+        arrays |= {"t_indptr": indptr, "t_indices": indices, "t_values": matrix.data[order]}
+        if ordered:
+            arrays["t_order"] = order
     return {
         name: array.astype(np.float32 if name.endswith("values") else np.int32, copy=False)
         for name, array in arrays.items()

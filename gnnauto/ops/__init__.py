@@ -4,7 +4,8 @@ Each has two implementations that agree in values, gradients and dropout masks: 
 the CPU (`gnnauto.ops.cpu`) and portable `keras.ops` code (`gnnauto.ops.portable`).
 `gnnauto.ops.dispatch` chooses between them.
 
-Sparse matrices are dicts of tensors, laid out by `gnnauto.graph.blocks.sparse_arrays`. On a
+Sparse matrices are dicts of tensors, laid out by `gnnauto.graph.blocks.sparse_arrays`. Large
+dense features may be a dict too, ``{"matrix", "rows"}``, whose rows are gathered on use. On a
 pruned block, `reach[k]` counts the leading rows within k hops of the output's rows; None stands
 for a whole graph. Rates and seeds may be numbers or scalar tensors.
 """
@@ -55,7 +56,7 @@ def dense(
 
 
 def dropout(x: Tensor | Sparse, drop: Dropout, activation: str = "linear") -> Tensor | Sparse:
-    """Apply a Keras activation, then inverted dropout. A sparse `x` takes no activation."""
+    """Apply a Keras activation, then inverted dropout. A dict takes no activation."""
     if isinstance(x, dict):
         return x if drop is NO_DROPOUT else {**x, "rate": drop.rate, "seed": drop.seed}
     if activation not in _FUSED_ACTIVATIONS:
@@ -93,8 +94,10 @@ def chebyshev_conv(
 ) -> Tensor:
     """Σ_k T_k(operator) x kernels[k] + bias, propagating at the narrower of the two widths."""
     chosen = implementation(kernels)
-    if isinstance(x, dict) or kernels.shape[2] <= kernels.shape[1]:
+    if (isinstance(x, dict) and "indptr" in x) or kernels.shape[2] <= kernels.shape[1]:
         return chosen.project_then_propagate(x, kernels, bias, operator, reach)
+    if isinstance(x, dict):
+        x = chosen.gather(x)
     return chosen.propagate_then_project(x, kernels, bias, operator, reach)
 
 

@@ -60,9 +60,16 @@ def _sparse_product(matrix: Sparse, x: Tensor, n_rows: Tensor | None) -> Tensor:
     return ops.segment_sum(messages, rows, num_segments=count)
 
 
+def gather(x: Sparse) -> Tensor:
+    rows = ops.take(x["matrix"], x["rows"], axis=0)
+    return _drop(rows, Dropout(x["rate"], x["seed"])) if "rate" in x else rows
+
+
 def dense(
     x: Tensor | Sparse, kernel: Tensor, start: Tensor | None, n_rows: Tensor | None
 ) -> Tensor:
+    if isinstance(x, dict) and "rows" in x:
+        x = gather(x)
     if isinstance(x, dict):
         product = _sparse_product(x, kernel, n_rows)
     else:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from gnnauto import ops
 from gnnauto.graph.blocks import receptive_field, sparse_arrays
+from gnnauto.ops.cpu import buffers
 
 seeds = st.integers(0, 2**31 - 1)
 rates = st.sampled_from([0.0, 0.3, 0.6])
@@ -88,6 +89,38 @@ def test_sparse_product_equals_the_dense_one_under_the_same_dropout(
         run("kernels", product(tensors(x)), [kernel]), as_dense, strict=True
     ):
         np.testing.assert_allclose(found, expected, atol=2e-4)
+
+
+@given(seeds, sizes, widths, widths, rates)
+def test_features_gathered_on_use_equal_those_gathered_before(seed, n_nodes, width, units, rate):
+    random = np.random.default_rng(seed)
+    operator, reach, n_sources = random_block(random, n_nodes, 2, pruned=True)
+    matrix, rows = normal(random, 50, width), random.integers(50, size=n_sources, dtype=np.int32)
+    weights = normal(random, 3, width, units), normal(random, units)
+
+    def layers(x):
+        def apply(kernels, bias):
+            dropped = ops.dropout(x, ops.Dropout(rate, seed))
+            out = ops.chebyshev_conv(dropped, kernels, bias, operator, reach)
+            return ops.dense(dropped, kernels[0], out, reach[0])
+
+        return apply
+
+    lazy = layers({"matrix": tf.constant(matrix), "rows": tf.constant(rows)})
+    assert_agree(lazy, *weights)
+    eager = run("kernels", layers(tf.constant(matrix[rows])), weights)
+    for found, expected in zip(run("kernels", lazy, weights), eager, strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+
+@given(st.lists(st.tuples(st.integers(1, 90_000), st.integers(0, 9)), max_size=40))
+def test_recycled_buffers_never_overlap(requests):
+    live = {}
+    with buffers.reusing_buffers():
+        for number, (size, slot) in enumerate(requests):
+            live[slot] = number, buffers.empty(size, 2)[1:]  # a view must keep its memory
+            live[slot][1][:] = number
+            assert all((array == mark).all() for mark, array in live.values())
 
 
 @given(seeds, sizes, widths, rates, st.sampled_from(["linear", "relu", "elu", "tanh"]))

@@ -48,6 +48,10 @@ def _sizes(reach: np.ndarray | None, hops: int, x: Any, graph: sparse.Sparse) ->
     return sizes
 
 
+def gather(x: Sparse) -> Tensor:
+    return call(elementwise.Gathered.array, [[None, x["matrix"].shape[1]]], x)[0]
+
+
 def dense(
     x: Tensor | Sparse, kernel: Tensor, start: Tensor | None, n_rows: Tensor | None
 ) -> Tensor:
@@ -79,8 +83,11 @@ def dense(
         def backward(gradient: Tensor) -> list[Tensor]:
             shapes = [kernel.shape, [units]] if has_bias else [kernel.shape]
             d_kernel, *d_bias = call(to_weights, shapes, gradient, x)
-            d_x = [None] if isinstance(x, dict) else call(to_input, [x.shape], gradient, x, kernel)
-            return [*d_x, d_kernel, *(d_bias or [gradient])]
+            d_x = None
+            if not isinstance(x, dict):
+                with tf.control_dependencies([d_kernel]):  # else x is kept until the step's end
+                    (d_x,) = call(to_input, [x.shape], gradient, x, kernel)
+            return [d_x, d_kernel, *(d_bias or [gradient])]
 
         return call(forward, [[None, units]], x, kernel, start, n_rows)[0], backward
 
@@ -124,7 +131,7 @@ def attend(
         weights = [tensor for tensor in parameters if tensor is not None]
         saved = call(forward, [[None, z.shape[1]], *[None] * 4], z, weights, edges, reach, *noise)
         shapes = [tensor.shape for tensor in (z, *weights)]
-        order = edges["t_order"]
+        order = edges.get("t_order")
         return saved[0], lambda d: call(to_inputs, shapes, d, saved, weights, edges, order, *noise)
 
     return _differentiable(op, z, attention, bias, edge_scores)

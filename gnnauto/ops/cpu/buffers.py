@@ -1,5 +1,6 @@
 """Output arrays for the kernels: aligned, so that TensorFlow takes them without a copy."""
 
+import bisect
 import math
 import threading
 from collections.abc import Iterator
@@ -12,60 +13,95 @@ from gnnauto.ops.cpu.threads import INTEGER, MATRIX, ROWS_OUT, kernel, launch, n
 
 _ALIGNMENT = 64
 _SMALLEST_REUSED = 2**15  # in bytes; a smaller array is quicker to copy than to align
-_Memory = tuple[int, int, np.ndarray]  # bytes, aligned address, owner
-_free: list[_Memory] = []
-_users: list[object] = []
-_lock = threading.RLock()
+_ARENA = 2**30  # in bytes; only the pages that get written take memory
+_Span = tuple[int, int, int]  # the arena's number, the first address and the end
+
+
+def _aligned_start(memory: np.ndarray) -> int:
+    return -(-memory.ctypes.data // _ALIGNMENT) * _ALIGNMENT
+
+
+class _Pool:
+    """First-fit allocation in large arenas, which keeps the touched pages few and warm."""
+
+    def __init__(self, arena_size: int = _ARENA) -> None:
+        self.arena_size = arena_size
+        self.users = 0
+        self.lock = threading.Lock()
+        self.arenas: list[np.ndarray] = []
+        self.released: list[_Span] = []  # destructors append here, and so need no lock
+        self.free: list[_Span] = []  # sorted
+
+    def take(self, size: int) -> _Span:
+        with self.lock:
+            while self.released:
+                self._merge(*self.released.pop())
+            for position, (arena, start, end) in enumerate(self.free):
+                if end - start >= size:
+                    rest = [(arena, start + size, end)] if end - start > size else []
+                    self.free[position : position + 1] = rest
+                    return arena, start, start + size
+            length = max(size, self.arena_size)
+            self.arenas.append(np.empty(length + _ALIGNMENT, np.uint8))
+            start = _aligned_start(self.arenas[-1])
+            self.free.append((len(self.arenas) - 1, start, start + length))
+        return self.take(size)
+
+    def _merge(self, arena: int, start: int, end: int) -> None:
+        """Free a span. Arenas never touch, as each has spare bytes for its alignment."""
+        free = self.free
+        low = high = bisect.bisect(free, (arena, start, end))
+        if low and free[low - 1][2] == start:
+            low -= 1
+            start = free[low][1]
+        if high < len(free) and free[high][1] == end:
+            end = free[high][2]
+            high += 1
+        free[low:high] = [(arena, start, end)]
+
+
+_pool = _Pool()
+_switch = threading.Lock()
 
 
 @contextmanager
 def reusing_buffers() -> Iterator[None]:
     """Recycle the kernels' arrays meanwhile: fresh pages cost more than most kernels do."""
-    _users.append(None)
+    global _pool
+    with _switch:
+        _pool.users += 1
     try:
         yield
     finally:
-        with _lock:
-            _users.pop()
-            _free.clear()
+        with _switch:
+            _pool.users -= 1
+            if not _pool.users:
+                _pool = _Pool()
 
 
 class _Lease:
     """The base of an array, which gives the memory back when its last view is gone."""
 
-    def __init__(self, memory: _Memory, shape: tuple[int, ...]) -> None:
-        self.memory, self.users, self.free = memory, _users, _free  # globals vanish at exit
+    def __init__(self, pool: _Pool, span: _Span, shape: tuple[int, ...]) -> None:
+        self.pool, self.span = pool, span
         self.__array_interface__ = {
-            "data": (memory[1], False),
+            "data": (span[1], False),
             "shape": shape,
             "typestr": "<f4",
             "version": 3,
         }
 
     def __del__(self) -> None:
-        if self.users:
-            self.free.append(self.memory)
-
-
-def _take(size: int) -> _Memory | None:
-    """The tightest fit, and of those the most recently used, which is likeliest to be cached."""
-    with _lock:
-        best, best_size = -1, 4 * size
-        for position, memory in enumerate(_free):
-            if size <= memory[0] <= best_size:
-                best, best_size = position, memory[0]
-        return _free.pop(best) if best >= 0 else None
+        self.pool.released.append(self.span)
 
 
 def empty(*shape: int) -> np.ndarray:
-    size = 4 * math.prod(shape)
+    size, pool = 4 * math.prod(shape), _pool
     if size < _SMALLEST_REUSED:
         return np.empty(shape, np.float32)
-    memory = _take(size)
-    if memory is None:
-        owner = np.empty(size + _ALIGNMENT, np.uint8)
-        memory = size, -(-owner.ctypes.data // _ALIGNMENT) * _ALIGNMENT, owner
-    return np.asarray(_Lease(memory, shape))
+    if not pool.users:
+        pool = _Pool(arena_size=0)
+    return np.asarray(_Lease(pool, pool.take(-(-size // _ALIGNMENT) * _ALIGNMENT), shape))
 
 
 def whole_vectors(width: int) -> int:

@@ -18,6 +18,7 @@ import tensorflow as tf
 from tensorflow.python.ops import script_ops
 
 from gnnauto.ops import Tensor
+from gnnauto.ops.cpu.elementwise import Gathered
 from gnnauto.ops.cpu.sparse import Sparse
 
 Shape = Sequence[int | None] | None
@@ -36,12 +37,14 @@ def _reader(argument: Any, tensors: list[Tensor]) -> Callable[[list[Any]], Any]:
         return lambda values: argument
     start = len(tensors)
     if isinstance(argument, dict):
-        tensors += [argument[field] for field in Sparse._fields if field in argument]
+        kind: Any = Sparse if "indptr" in argument else Gathered
+        fields = [field for field in kind._fields if field in argument]
+        tensors += [argument[field] for field in fields]
     else:
         tensors += argument if isinstance(argument, list) else [argument]
     where = slice(start, len(tensors))
     if isinstance(argument, dict):
-        return lambda values: Sparse(*values[where])
+        return lambda values: kind(**dict(zip(fields, values[where], strict=True)))
     return itemgetter(where if isinstance(argument, list) else start)
 
 
@@ -62,7 +65,7 @@ class _Callback(script_ops.EagerFunc):
 def call(function: Callable[..., Any], shapes: Sequence[Shape], *arguments: Any) -> list[Tensor]:
     """Run `function` on NumPy views of `arguments`, for float32 outputs of the given shapes.
 
-    A dict arrives as a `Sparse` and a list as a list. None and numbers pass through.
+    A dict arrives as a `Sparse` or `Gathered`, and a list as a list. None and numbers pass through.
     """
     tensors: list[Tensor] = []
     callback = _Callback(function, [_reader(argument, tensors) for argument in arguments])

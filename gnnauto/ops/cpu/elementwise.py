@@ -1,5 +1,7 @@
 """Activation and dropout, in one pass over memory."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gnnauto.ops.cpu.buffers import empty
@@ -7,8 +9,11 @@ from gnnauto.ops.cpu.lanes import exp, keep, maximum, where_positive
 from gnnauto.ops.cpu.threads import (
     FLOATS_IN,
     FLOATS_OUT,
+    INDICES,
     INTEGER,
     NUMBER,
+    ROWS_IN,
+    ROWS_OUT,
     kernel,
     launch,
     next_chunk,
@@ -67,6 +72,34 @@ def _activate_backward(
             slope = where_positive(y[i], scale, intercept + rise * y[i])
             target[i] = upstream[i] * slope * keep(low + i, seed, rate)
         chunk = next_chunk(job, chunk)
+
+
+@kernel(ROWS_IN, INDICES, NUMBER, INTEGER, ROWS_OUT)
+def _gather(
+    job: np.ndarray, matrix: np.ndarray, rows: np.ndarray, rate: float, seed: int, out: np.ndarray
+) -> None:
+    scale, width = _ONE / (_ONE - rate), matrix.shape[1]
+    chunk = next_chunk(job, (0, 0, 0))
+    while chunk[0] < chunk[1]:
+        for row in range(chunk[0], chunk[1]):
+            source, target = matrix[rows[row]], out[row]
+            for i in range(width):
+                target[i] = source[i] * keep(row * width + i, seed, rate) * scale
+        chunk = next_chunk(job, chunk)
+
+
+class Gathered(NamedTuple):
+    """Some rows of a matrix under dropout: cheaper to draw again than to keep."""
+
+    matrix: np.ndarray
+    rows: np.ndarray
+    rate: float = 0.0
+    seed: int = 0
+
+    def array(self) -> np.ndarray:
+        out = empty(len(self.rows), self.matrix.shape[1])
+        launch(_gather, len(out), 256, out.size, *self, out)
+        return out
 
 
 def activate(x: np.ndarray, activation: int, rate: float, seed: int) -> np.ndarray:

@@ -7,6 +7,7 @@ would make a fit's result depend on the thread count.
 import numpy as np
 
 from gnnauto.ops.cpu.buffers import empty
+from gnnauto.ops.cpu.elementwise import Gathered
 from gnnauto.ops.cpu.lanes import LANES, load, prefetch, splat, store
 from gnnauto.ops.cpu.sparse import Rows, Sparse, sparse_product
 from gnnauto.ops.cpu.threads import (
@@ -74,12 +75,18 @@ def _column_sums(job: np.ndarray, x: np.ndarray, parts: np.ndarray) -> None:
         chunk = next_chunk(job, chunk)
 
 
-def count_rows(a: np.ndarray | Sparse) -> int:
+def count_rows(a: np.ndarray | Sparse | Gathered) -> int:
+    if isinstance(a, Gathered):
+        return len(a.rows)
     return len(a.indptr) - 1 if isinstance(a, Sparse) else len(a)
 
 
-def operand(a: np.ndarray | Sparse, n_features: int, transpose: bool = False) -> np.ndarray | Rows:
+def operand(
+    a: np.ndarray | Sparse | Gathered, n_features: int, transpose: bool = False
+) -> np.ndarray | Rows:
     """`a` as `multiply`, or with `transpose` as `multiply_transposed`, takes it."""
+    if isinstance(a, Gathered):
+        return a.array()
     return a.rows(transpose, n_features) if isinstance(a, Sparse) else a
 
 

@@ -44,9 +44,9 @@ class Sparse(NamedTuple):
     indptr: np.ndarray
     indices: np.ndarray
     values: np.ndarray
-    t_indptr: np.ndarray
-    t_indices: np.ndarray
-    t_values: np.ndarray
+    t_indptr: np.ndarray = np.zeros(0, np.int32)  # prediction needs no transpose
+    t_indices: np.ndarray = np.zeros(0, np.int32)
+    t_values: np.ndarray = np.zeros(0, np.float32)
     rate: float = 0.0
     seed: int = 0
 

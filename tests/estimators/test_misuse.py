@@ -1,0 +1,78 @@
+"""Bad input gets an error that names it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gnnauto import ChebNetClassifier, GATClassifier, Graph
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GATClassifier(norm="layers"),
+        GATClassifier(heads=0),
+        GATClassifier(dropout=1),
+        GATClassifier(monitor="acuracy"),
+        GATClassifier(activation="rulu"),
+        GATClassifier(scaling="standrad"),
+        ChebNetClassifier(K=2.5),
+        ChebNetClassifier(filter="interpolate"),
+        ChebNetClassifier(laplacian="symmetric"),
+        ChebNetClassifier(lambda_max=0.5),
+        ChebNetClassifier(learning_rate=float("nan")),
+    ],
+    ids=repr,
+)
+def test_a_bad_option_is_named(model, data):
+    name = repr(model).split("(")[1].split("=")[0]
+    with pytest.raises(ValueError, match=name):
+        model.fit(*data.train)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a", "b", None], "Leave unlabelled nodes out"),
+        (["a", "b", float("nan")], "Leave unlabelled nodes out"),
+        (np.array(["a", "b", ""]), "Leave unlabelled nodes out"),
+        (pd.Series([0, 1, None], dtype="Int64"), "Leave unlabelled nodes out"),
+        ([0, 1], "3 nodes and 2 labels"),
+        ([0.5, 0.25, 1.0], "continuous"),
+        ([0, "0", 1], "mixes text and numbers"),
+        ([1, 1, 1], "1 class"),
+        (np.eye(3), "argmax"),
+        (pd.Series([0, 1, 1], index=[2, 0, 1]), "another order"),
+    ],
+)
+def test_bad_labels(labels, message, data):
+    with pytest.raises(ValueError, match=message):
+        GATClassifier().fit(data.X[:3], labels)
+
+
+def test_minus_one_is_a_class_with_a_warning(data):
+    with pytest.warns(UserWarning, match="-1 is a class"):
+        model = GATClassifier(max_epochs=1).fit(data.X[:3], [-1, 0, 1])
+    assert model.classes_.tolist() == [-1, 0, 1]
+
+
+def test_bad_validation_data(data):
+    X_val, y_val = data.validation.values()
+    for arguments, message in [
+        ({"X_val": X_val}, "together"),
+        ({"X_val": data.X[50:70], "y_val": data.y[50:70]}, "overlaps the training nodes in 10"),
+        ({"X_val": X_val, "y_val": y_val.astype(str)}, "Encode both alike"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            GATClassifier().fit(*data.train, **arguments)
+
+
+def test_bad_features(make, data):
+    with pytest.raises(ValueError, match="MapFeatures"):
+        make().fit(data.features, data.y)
+    with pytest.raises(ValueError, match="already has a graph"):
+        make(n_neighbors=3).fit(*data.train)
+    with pytest.raises(ValueError, match="NaN"):
+        make(n_neighbors=3).fit(np.where(data.features > 2, np.nan, data.features), data.y)
+    with pytest.raises(ValueError, match=r"4 features.*5 features"):
+        make().fit(*data.train).predict(Graph(data.features[:, :4], edges=data.edges))
