@@ -25,9 +25,9 @@ OPTIONS: dict[str, list[Any]] = {
     "activation": ["relu", "elu"],
     "dropout": [0.0, 0.1, 0.2, 0.3, 0.5, 0.6, 0.7, 0.8],
     "input_dropout": [0.0, 0.2, 0.5, 0.6, 0.8],
-    "l2": [0.0, 1e-5, 5e-5, 2e-4, 5e-4, 1e-3, 5e-3, 0.01],
+    "l2": [0.0, 1e-5, 5e-5, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01],
     "learning_rate": [0.001, 0.003, 0.005, 0.01, 0.03],
-    "scaling": ["row", "robust", "standard"],
+    "scaling": ["row", "unit", "robust", "standard"],
     "consistency": [0.0, 0.5, 1.0, 2.0],
 }
 _SHARED = (
@@ -69,7 +69,7 @@ def network_params(facts: Facts, pick: Callable[[str], Any]) -> dict[str, Any]:
         params |= {"hidden_size": 64, "norm": None, "activation": "relu"}
         if "heads" in params:
             params["heads"] = 1
-    if params["scaling"] == "row" and not facts.counts:
+    if params["scaling"] in ("row", "unit") and not facts.counts:
         params["scaling"] = "robust"
     # A few labels are fitted in a few hundred epochs, after which the loss only creeps down.
     epochs = 2500 if params["n_layers"] >= 5 else 400 if facts.few_labels else 1000

@@ -93,6 +93,8 @@ _SMOOTHING = _STEADY_FILTER | {
 }
 _STEADY_GAT = _PAPER_GAT | {"consistency": 1.0, "learning_rate": 0.01}
 _LIGHT_GAT = _STEADY_GAT | {"heads": 2, "attention_dropout": 0.4}
+_UNIT_ROWS = {"scaling": "unit", "l2": 2e-3}
+_ONE_HOP = _CLASSIC | {"K": 2, "width": 64, "dropout": 0.7, "input_dropout": 0.6, "scaling": "unit"}
 _RESIDUAL = _PLAIN | {
     "linear_head": True,
     "residual": True,
@@ -113,9 +115,12 @@ PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
         {"homophilous": True, "wide": True, "few_labels": True},
         [
             _SMOOTHING,
-            _STEADY_GAT,
+            _STEADY_GAT | _UNIT_ROWS | {"attention_dropout": 0.4},
+            _SMOOTHING | _UNIT_ROWS,
             _STEADY_FILTER,
             _LIGHT_GAT,
+            _SMOOTHING | _UNIT_ROWS | {"consistency": 2.0, "dropout": 0.7, "input_dropout": 0.6},
+            _STEADY_GAT | {"attention_dropout": 0.2},
             _SMOOTHING | {"dropout": 0.7, "input_dropout": 0.6, "filter_terms": 5},
             _STEADY_FILTER | {"consistency": 2.0, "filter_learning_rate": 0.003, "dropout": 0.7},
             _PAPER_GAT,
@@ -132,6 +137,7 @@ PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
         {"homophilous": True, "wide": True, "few_labels": False},
         [
             _CHEBNET_II | {"scaling": "robust", "l2": 5e-5},
+            _ONE_HOP | {"l2": 5e-5},
             _RESIDUAL_GAT | _REGULARISED | {"n_layers": 3, "learning_rate": 0.005},
             _MEAN_NET | _REGULARISED | {"n_layers": 3, "learning_rate": 0.005},
             _CHEBNET_II | _REGULARISED | {"width": 128, "filter_terms": 5, "scaling": "robust"},
@@ -167,6 +173,9 @@ PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
     (
         {"homophilous": False, "wide": True},
         [
+            _ONE_HOP | {"l2": 5e-5},
+            _PAPER_GAT | {"scaling": "unit", "residual": True, "attention_dropout": 0.0},
+            _ONE_HOP | {"width": 128, "dropout": 0.8, "input_dropout": 0.8},
             _MEAN_NET | {"laplacian": "sym", "n_layers": 3, "dropout": 0.5, "l2": 1e-3},
             _PLAIN | {"family": "GAT", "n_layers": 4, "scaling": "robust", "linear_head": True},
             _MEAN_NET | {"n_layers": 3},
