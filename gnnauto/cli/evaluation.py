@@ -18,6 +18,7 @@ from gnnauto.search.trial import Clock, TimeLimit, Trial
 
 # A 95% interval reaches this many standard errors each way.
 _REACH = 1.96
+_N_RESAMPLES = 100
 _BASELINE_SHARE = 0.05
 
 
@@ -66,15 +67,22 @@ def evaluate(
     judge = judge_by(scoring)
     # A small test set may lack a class, which scikit-learn would remark on for every resample.
     with warnings.catch_warnings(action="ignore"):
-        rivals = [
-            {"model": name, "uses_graph": uses_graph(name), **_measure(judge, each)}
+        spreads = {name: _resampled(judge, each) for name, each in baselines.items()}
+        rivals: list[dict[str, Any]] = [
+            {
+                "model": name,
+                "uses_graph": uses_graph(name),
+                "score": judge(each),
+                "margin": _margin(spreads[name]),
+            }
             for name, each in baselines.items()
         ]
         rivals.sort(key=lambda rival: -rival["score"])
         best = next(rival for rival in rivals if not rival["uses_graph"])
-        own = _measure(judge, probabilities)
+        spread = _resampled(judge, probabilities)
+        own = {"score": judge(probabilities), "margin": _margin(spread)}
         gain = own["score"] - best["score"]
-        margin = _REACH * judge.standard_error(probabilities, baselines[best["model"]])
+        margin = _margin(spread - spreads[best["model"]])
         area = "roc_auc" if len(classes) == 2 else "roc_auc_ovr"
         names = ("accuracy", "balanced_accuracy", "f1_macro", area, "neg_log_loss")
         judges = {name: judge_by(name) for name in names}
@@ -96,5 +104,12 @@ def evaluate(
     }
 
 
-def _measure(judge: Judge, probabilities: np.ndarray) -> dict[str, Any]:
-    return {"score": judge(probabilities), "margin": _REACH * judge.standard_error(probabilities)}
+def _resampled(judge: Judge, probabilities: np.ndarray) -> np.ndarray:
+    """Score bootstrap samples of the test nodes, the same ones for every model."""
+    rng = np.random.default_rng(0)
+    samples = (judge.resample(rng) for _ in range(_N_RESAMPLES))
+    return np.array([judge(probabilities[rows], rows) for rows in samples])
+
+
+def _margin(scores: np.ndarray) -> float:
+    return _REACH * float(scores.std(ddof=1))

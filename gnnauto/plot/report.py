@@ -93,7 +93,7 @@ def _model_pictures(model: Any, shown: Labelled, probabilities: np.ndarray) -> d
 
 def _search_pictures(model: Any, trials: pd.DataFrame) -> dict[str, str]:
     pictures = {"time": _on_axes(_HALF, 3.2, searches.score_over_time, model)}
-    if n_varied := min(len(searches.varied_parameters(trials)), _PARAMETERS_SHOWN):
+    if n_varied := min(len(searches.scores_by_parameter(trials)), _PARAMETERS_SHOWN):
         pictures["parameters"] = _picture(
             _WIDE,
             2.1 * math.ceil(n_varied / 4),

@@ -165,15 +165,7 @@ def parameter_effects(search: Any, *, top: int = 12, figure: Figure | None = Non
     figure : matplotlib Figure, optional
         It is given a panel for each parameter.
     """
-    trials = scored_trials(search)
-    networks = trials[~trials["baseline"]]
-    panels = {}
-    if networks["model"].nunique() > 1:
-        panels["model"] = _levels(networks["model"].tolist(), networks["score"])
-    for name in varied_parameters(trials):
-        rows = networks[[name in params for params in networks["params"]]]
-        panels[name] = _levels([params[name] for params in rows["params"]], rows["score"])
-    if not panels:
+    if not (panels := scores_by_parameter(scored_trials(search))):
         raise ValueError("No parameter differs among the networks that this search scored.")
     names = sorted(panels, key=lambda name: -_share_explained(panels[name]))[:top]
     n_columns = min(_PANELS_IN_ROW, len(names))
@@ -187,6 +179,17 @@ def parameter_effects(search: Any, *, top: int = 12, figure: Figure | None = Non
         ax.remove()
     figure.supylabel(_SCORE, fontsize=10)
     return figure
+
+
+def scores_by_parameter(trials: pd.DataFrame) -> dict[str, dict[str, np.ndarray]]:
+    networks = trials[~trials["baseline"]]
+    panels = {}
+    if networks["model"].nunique() > 1:
+        panels["model"] = _levels(networks["model"].tolist(), networks["score"])
+    for name in varied_parameters(trials):
+        rows = networks[[name in params for params in networks["params"]]]
+        panels[name] = _levels([params[name] for params in rows["params"]], rows["score"])
+    return panels
 
 
 def _levels(values: list[Any], scores: pd.Series) -> dict[str, np.ndarray]:

@@ -118,8 +118,9 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
             raise ValueError(_explain_unreadable(path)) from error
         if is_newer:
             raise ValueError(
-                f"{path} is in format {manifest['format']}, from gnnauto {manifest.get('gnnauto')}, "
-                f"but this release reads up to format {FORMAT}. Upgrade gnnauto."
+                f"{path} is in format {manifest['format']}, from gnnauto "
+                f"{manifest.get('gnnauto')}, but this release reads up to format {FORMAT}. "
+                "Upgrade gnnauto."
             )
         try:
             return _read(archive, {name_of(code): code for code in given})

@@ -1,0 +1,176 @@
+"""What fit, predict and demo write."""
+
+import base64
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import f1_score
+
+from gnnauto import load
+from gnnauto.cli.demo import fraud_tables
+from gnnauto.cli.files import as_inert_text
+
+FIT = "fit nodes.csv edges.csv --out run --target"
+
+
+def probabilities(table):
+    return table.set_index("id").filter(like="probability_").astype(float).sort_index()
+
+
+def test_a_row_for_each_node_and_blank_labels_are_no_class(run):
+    table = run.predictions
+    names = ["probability_<script>$x^$", "probability_=1+1"]
+    assert list(table) == ["id", "prediction", *names, "used_for_training"]
+    np.testing.assert_allclose(probabilities(table).sum(axis=1), np.ones(300), atol=1e-6)
+    used = table["used_for_training"] == "True"
+    assert used.sum() == run.metrics["n_train"] == 192
+    assert not used[run.nodes["label"] == ""].any()
+
+
+def test_the_score_is_that_of_the_labels_kept_back(run):
+    test = (run.nodes["label"] != "") & (run.predictions["used_for_training"] == "False")
+    hits = run.predictions["prediction"].str.removeprefix("'") == run.nodes["label"]
+    assert run.metrics["n_test"] == test.sum() == 48
+    assert run.metrics["score"] == pytest.approx(hits[test].mean())
+    without = {
+        row["model"]: row["score"] for row in run.metrics["baselines"] if not row["uses_graph"]
+    }
+    assert set(without) == {"class shares", "linear", "boosted trees", "MLP"}
+    assert without["class shares"] == pytest.approx((run.nodes["label"][test] == "=1+1").mean())
+    assert run.metrics["graph_gain"] == pytest.approx(run.metrics["score"] - max(without.values()))
+
+
+def test_test_labels_reach_no_model(gnnauto, read, monkeypatch):
+    from gnnauto.cli import labels
+
+    nodes, edges = fraud_tables(100)
+    nodes["label"] = nodes["label"].map({"fraud": "+1", "honest": "-1", "": ""})
+    line = f"{FIT} label --model chebnet --max-trials 1 --metric f1 --overwrite"
+    assert gnnauto(line, nodes=nodes, edges=edges).status == 0
+    first, scores = read("run/predictions.csv"), json.loads(Path("run/metrics.json").read_text())
+    assert scores["classes"] == [-1, 1]
+    test = (nodes["label"] != "") & (first["used_for_training"] == "False")
+    truth, predicted = nodes["label"][test].astype(int), first["prediction"][test].astype(int)
+    assert scores["score"] == pytest.approx(f1_score(truth, predicted))
+
+    def with_wrong_test_labels(*args, split=labels.split):
+        train, test = split(*args)
+        return train, test._replace(y=-test.y)
+
+    monkeypatch.setattr(labels, "split", with_wrong_test_labels)
+    assert gnnauto(line).status == 0
+    pd.testing.assert_frame_equal(read("run/predictions.csv"), first)
+    assert json.loads(Path("run/metrics.json").read_text())["score"] != scores["score"]
+
+
+def test_formulas_stay_text_and_other_ids_are_unchanged(run):
+    assert run.predictions["id"].tolist() == run.nodes["account"].replace("=1+1", "'=1+1").tolist()
+    assert set(run.predictions["prediction"]) == {"<script>$x^$", "'=1+1"}
+    assert '"a;=2"' in (run.folder / "predictions.csv").read_text(encoding="utf-8")
+
+
+@given(st.text("=+-@' \t1.eA(", min_size=1, max_size=5))
+def test_a_cell_is_a_number_or_no_formula(cell):
+    (written,) = as_inert_text(np.array([cell], object))
+    assert written in (cell, f"'{cell}")
+    if written.strip()[:1] in tuple("=+-@"):
+        assert str(float(written))
+
+
+def test_the_report_is_whole_and_users_text_stays_text(run):
+    page = (run.folder / "report.html").read_text(encoding="utf-8")
+    assert not re.search("<script|<i>|<b>|href=|url[(]", page)
+    assert "&lt;script&gt;$x^$" in page and "&lt;i&gt;serial" in page
+    pictures = dict(re.findall(r'<img src="data:image/svg\+xml;base64,(.*?)" alt="(.*?)"', page))
+    assert len(pictures) == page.count("src=") == 5
+    drawn = {name: ElementTree.fromstring(base64.b64decode(svg)) for svg, name in pictures.items()}
+    for name in ("Confusion matrix", "Embeddings"):
+        assert {"<script>$x^$", "=1+1"} <= set(drawn[name].itertext())
+    assert f"{run.metrics['score']:.3f}" in set(drawn["Does the graph help?"].itertext())
+
+
+def test_shuffled_tables_in_a_new_process(run, read, tmp_path):
+    """The options of fit are reused, by name, and nothing but our own lines is printed."""
+    for name, table in (("nodes", run.nodes.drop(columns="label")), ("edges", run.edges)):
+        shuffled = table.sample(frac=1, random_state=0).iloc[:, ::-1]
+        shuffled.to_csv(tmp_path / f"{name}.csv", index=False)
+    arguments = ["predict", run.folder / "model.gnnauto", "nodes.csv", "edges.csv"]
+    done = subprocess.run(
+        [sys.executable, "-m", "gnnauto", *arguments],
+        cwd=tmp_path,
+        env={name: value for name, value in os.environ.items() if not name.startswith("TF_")},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "from 'payee' to 'payer', weighted by 'calls'" in done.stdout
+    again = read(tmp_path / "predictions.csv")
+    pd.testing.assert_frame_equal(probabilities(again), probabilities(run.predictions), atol=1e-5)
+    assert dict(again[["id", "prediction"]].values) == dict(
+        run.predictions[["id", "prediction"]].values
+    )
+
+
+def test_predict_on_a_graph_that_was_never_seen(run, gnnauto, read):
+    nodes, edges = fraud_tables(400)
+    nodes["account"], edges = "new" + nodes["account"], ("new" + edges).assign(calls=1)
+    nodes["<b>city"] = "Pune"
+    model = run.folder / "model.gnnauto"
+    assert gnnauto("predict", model, "nodes.csv", "edges.csv", nodes=nodes, edges=edges).status == 0
+    is_fraud = read("predictions.csv")["prediction"] != "'=1+1"
+    assert (is_fraud == (nodes["label"] == "fraud"))[nodes["label"] != ""].mean() > 0.82
+
+
+def test_two_labels_and_no_features(gnnauto, read):
+    club = nx.karate_club_graph()
+    nodes = pd.DataFrame({"id": range(34), "club": ["Mr. Hi", *[""] * 32, "Officer"]})
+    done = gnnauto(f"{FIT} club", nodes=nodes, edges=pd.DataFrame(club.edges, columns=["a", "b"]))
+    assert done.status == 0 and "there is no score" in done.out
+    assert json.loads(Path("run/metrics.json").read_text())["score"] is None
+    assert gnnauto("predict run/model.gnnauto nodes.csv edges.csv").status == 0
+    truth = [club.nodes[node]["club"] for node in club]
+    assert (read("predictions.csv")["prediction"] == truth).sum() >= 31
+
+
+def test_files_with_no_header_and_the_target_by_position(gnnauto, read):
+    nodes, edges = fraud_tables(100)
+    nodes.to_csv("content", sep="\t", header=False, index=False)
+    edges.to_csv("cites", sep="\t", header=False, index=False)
+    options = "--target -1 --feature-columns 1 2 --model gat --max-trials 2 --test-size 0"
+    assert gnnauto(f"fit content cites {options}").status == 0
+    assert load("gnnauto-run/model.gnnauto").n_features_in_ == 2
+    assert "The effect of each parameter" in Path("gnnauto-run/report.html").read_text("utf-8")
+    assert gnnauto("predict gnnauto-run/model.gnnauto content cites").status == 0
+    fitted = read("gnnauto-run/predictions.csv")
+    assert (fitted.pop("used_for_training") == "True").sum() == 80
+    pd.testing.assert_frame_equal(read("predictions.csv"), fitted)
+
+
+def test_demo(gnnauto):
+    done = gnnauto("demo --time-budget 2 --metric average_precision")
+    assert done.status == 0 and "The graph helps" in done.out and "class 'fraud'" in done.out
+    assert len(list(Path("gnnauto-demo").iterdir())) == 6
+    assert json.loads(Path("gnnauto-demo/metrics.json").read_text())["score"] > 0.9
+    assert "--overwrite" in gnnauto("demo").err
+
+
+@pytest.mark.real_data
+def test_linqs_cora(gnnauto):
+    with ZipFile(Path(os.environ["GNNAUTO_DATA"]) / "linqs" / "cora.zip") as archive:
+        archive.extractall()
+    done = gnnauto("fit cora/cora.content cora/cora.cites --target -1 --time-budget 4")
+    scores = json.loads(Path("gnnauto-run/metrics.json").read_text())
+    assert (done.status, scores["n_nodes"], len(scores["classes"])) == (0, 2708, 7)
+    assert scores["score"] > 0.8
