@@ -14,6 +14,7 @@ from gnnauto.ops.cpu import attention as fused
 from gnnauto.ops.cpu import chebyshev, elementwise, learning, norms, products, sparse
 from gnnauto.ops.cpu.buffers import empty, padded, with_width
 from gnnauto.ops.cpu.callback import Shape, call
+from gnnauto.ops.cpu.filtering import apply_filter
 
 
 def _differentiable(op: Callable[..., Any], *inputs: Tensor | Sparse | None) -> Any:
@@ -149,6 +150,7 @@ def project_then_propagate(
     x: Tensor | Sparse, kernels: Tensor, bias: Tensor, operator: Sparse, reach: Tensor | None
 ) -> Tensor:
     n_terms, n_features, units = shape = tuple(kernels.shape)
+    n_packs = chebyshev.n_packs(n_terms, units)
 
     def forward(x: Any, kernels: np.ndarray, bias: np.ndarray, graph: Any, reach: Any) -> Any:
         sizes = _sizes(reach, n_terms - 1, x, graph)
@@ -158,19 +160,19 @@ def project_then_propagate(
     def to_weights(gradient: np.ndarray, x: Any, graph: Any, reach: Any) -> list[np.ndarray]:
         sizes = _sizes(reach, n_terms - 1, x, graph)
         terms = list(chebyshev.basis(graph.rows(transpose=True), gradient, sizes))
-        x = products.operand(x, n_features, transpose=True)
-        return [
-            chebyshev.kernel_gradients([x] * n_terms, terms, shape),
-            _sum_bias(gradient),
-            *terms,
-        ]
+        terms, x = chebyshev.packed(terms, units), products.operand(x, n_features, transpose=True)
+        by_pack = n_packs, n_features, n_terms // n_packs * units
+        d_kernels = chebyshev.kernel_gradients([x] * n_packs, terms, by_pack)
+        if n_packs < n_terms:
+            d_kernels = d_kernels.reshape(n_features, n_terms, units).transpose(1, 0, 2)
+        return [d_kernels, _sum_bias(gradient), *terms]
 
     def to_input(terms: list[np.ndarray], kernels: np.ndarray) -> np.ndarray:
         return chebyshev.combine(terms, _transposed(kernels), None, len(terms[-1]))
 
     def op(x: Tensor | Sparse, kernels: Tensor, bias: Tensor) -> Any:
         def backward(gradient: Tensor) -> list[Tensor]:
-            shapes: list[Shape] = [shape, [units], *[None] * n_terms]
+            shapes: list[Shape] = [shape, [units], *[None] * n_packs]
             d_kernels, d_bias, *terms = call(to_weights, shapes, gradient, x, operator, reach)
             d_x = [None] if isinstance(x, dict) else call(to_input, [x.shape], terms, kernels)
             return [*d_x, d_kernels, d_bias]
@@ -183,16 +185,19 @@ def project_then_propagate(
 def propagate_then_project(
     x: Tensor, kernels: Tensor, bias: Tensor, operator: Sparse, reach: Tensor | None
 ) -> Tensor:
-    n_terms, _, units = shape = tuple(kernels.shape)
+    n_terms, n_features, units = shape = tuple(kernels.shape)
+    n_packs = chebyshev.n_packs(n_terms, n_features)
 
     def forward(x: Any, kernels: np.ndarray, bias: np.ndarray, graph: Any, reach: Any) -> Any:
         sizes = _sizes(reach, n_terms - 1, x, graph)
-        terms = list(chebyshev.basis(graph.rows(), x, sizes[::-1]))
+        terms = chebyshev.packed(list(chebyshev.basis(graph.rows(), x, sizes[::-1])), n_features)
         return [chebyshev.combine(terms, kernels, bias, sizes[0]), *terms]
 
     def to_weights(gradient: np.ndarray, terms: list[Any]) -> list[np.ndarray]:
-        d_kernels = chebyshev.kernel_gradients(terms, [padded(gradient)] * n_terms, shape)
-        return [d_kernels, _sum_bias(gradient)]
+        d_kernels = chebyshev.kernel_gradients(
+            terms, [padded(gradient)] * n_packs, (n_packs, n_terms // n_packs * n_features, units)
+        )
+        return [d_kernels.reshape(shape), _sum_bias(gradient)]
 
     def to_input(d: np.ndarray, x: np.ndarray, kernels: np.ndarray, graph: Any, reach: Any) -> Any:
         sizes = _sizes(reach, n_terms - 1, x, graph)[::-1]
@@ -200,7 +205,7 @@ def propagate_then_project(
         return chebyshev.project_then_propagate(graph.rows(True), d, len(d), back, None, sizes)
 
     def op(x: Tensor, kernels: Tensor, bias: Tensor) -> Any:
-        shapes: list[Shape] = [[None, units], *[None] * n_terms]
+        shapes: list[Shape] = [[None, units], *[None] * n_packs]
         out, *terms = call(forward, shapes, x, kernels, bias, operator, reach)
         return out, lambda d: [
             *call(to_input, [x.shape], d, x, kernels, operator, reach),
@@ -215,13 +220,11 @@ def chebyshev_filter(
 ) -> Tensor:
     def forward(x: np.ndarray, coefficients: np.ndarray, graph: Any, reach: Any) -> np.ndarray:
         sizes = _sizes(reach, len(coefficients) - 1, x, graph)
-        return chebyshev.apply_filter(graph.rows(), x, coefficients, sizes)
+        return apply_filter(graph.rows(), x, coefficients, sizes[::-1])[0]
 
     def to_inputs(d: np.ndarray, x: Any, coefficients: np.ndarray, graph: Any, reach: Any) -> Any:
         sizes = _sizes(reach, len(coefficients) - 1, x, graph)
-        return chebyshev.apply_filter_backward(
-            graph.rows(transpose=True), d, x, coefficients, sizes
-        )
+        return apply_filter(graph.rows(transpose=True), d, coefficients, sizes, probe=x)
 
     def op(x: Tensor, coefficients: Tensor) -> Any:
         inputs = x, coefficients, operator, reach

@@ -108,28 +108,36 @@ def whole_vectors(width: int) -> int:
     return -(-width // LANES) * LANES
 
 
-@kernel(MATRIX, INTEGER, ROWS_OUT)
-def _copy_columns(job: np.ndarray, x: np.ndarray, width: int, out: np.ndarray) -> None:
+@kernel(MATRIX, INTEGER, ROWS_OUT, INTEGER, INTEGER)
+def _copy_columns(
+    job: np.ndarray, x: np.ndarray, width: int, out: np.ndarray, first: int, clear: int
+) -> None:
     chunk = next_chunk(job, (0, 0, 0))
     while chunk[0] < chunk[1]:
-        block = out[chunk[0] : chunk[1]]
-        if width < out.shape[1]:
-            block[:] = 0
-        source = x[chunk[0] : chunk[1]]
+        source, block = x[chunk[0] : chunk[1]], out[chunk[0] : chunk[1]]
+        if clear:
+            block.reshape(-1)[:] = 0
         for column in range(width):
             for row in range(len(block)):
-                block[row, column] = source[row, column]
+                block[row, np.uint64(first + column)] = source[row, column]
         chunk = next_chunk(job, chunk)
+
+
+def copy_columns(
+    x: np.ndarray, width: int, out: np.ndarray, first: int, clear: bool = False
+) -> None:
+    """out[:len(x), first:first + width] = x[:, :width]; NumPy is slow at this for narrow rows."""
+    launch(_copy_columns, len(x), 128, 2 * len(x) * width, x, width, out, first, int(clear))
 
 
 def with_width(x: np.ndarray, width: int, groups: int = 1) -> np.ndarray:
     """Cut or zero-pad each of a row's `groups` equal parts to `width` columns."""
     old = x.shape[-1] // groups
-    if old == width:
+    if old == width and x.flags.c_contiguous:
         return x
     rows = x.reshape(-1, old)
     out = empty(len(rows), width)
-    launch(_copy_columns, len(rows), 128, 2 * rows.size, rows, min(old, width), out)
+    copy_columns(rows, min(old, width), out, 0, clear=old < width)
     return out.reshape(*x.shape[:-1], groups * width)
 
 

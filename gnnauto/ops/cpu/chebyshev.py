@@ -5,31 +5,28 @@ transposes, so the backward pass of one is the other on the transposed operator.
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import numpy as np
 
-from gnnauto.ops.cpu.buffers import empty, padded, whole_vectors, with_width
+from gnnauto.ops.cpu.buffers import copy_columns, empty, padded, whole_vectors, with_width
 from gnnauto.ops.cpu.products import multiply, multiply_transposed
 from gnnauto.ops.cpu.sparse import NOTHING, PAIR, Rows, sparse_product
-from gnnauto.ops.cpu.threads import (
-    FLOATS_IN,
-    FLOATS_OUT,
-    NUMBER,
-    kernel,
-    launch,
-    next_chunk,
-    split_for_sums,
-)
+
+_WIDEST_PACK = 48
 
 
-def _for_propagation(x: np.ndarray, width: int) -> np.ndarray:
+def for_propagation(x: np.ndarray, width: int) -> np.ndarray:
     """The first `width` columns of `x`, padded to a width that `sparse_product` takes."""
-    return with_width(x, PAIR if width <= PAIR else whole_vectors(width))
+    wanted = PAIR if width <= PAIR else whole_vectors(width)
+    if x.shape[1] == wanted and x.flags.c_contiguous:
+        return x
+    return with_width(x[:, :width], wanted)
 
 
 def basis(operator: Rows, x: np.ndarray, sizes: list[int]) -> Iterator[np.ndarray]:
     """T_k(L) x for each k, with padding."""
-    previous, current = NOTHING, _for_propagation(x, x.shape[1])
+    previous, current = NOTHING, for_propagation(x, x.shape[1])
     yield current
     for k, n_rows in enumerate(sizes[1:], 1):
         following = sparse_product(operator, current, n_rows, scale=min(k, 2), minus=previous)
@@ -39,21 +36,31 @@ def basis(operator: Rows, x: np.ndarray, sizes: list[int]) -> Iterator[np.ndarra
 
 def _clenshaw(
     operator: Rows,
-    term: Callable[[int], tuple[np.ndarray, float]],
+    term: Callable[[int], np.ndarray],
     sizes: list[int],
 ) -> np.ndarray:
-    """Σ T_k(L) z_k, where `term(k)` gives z_k as a matrix and a factor."""
-    last, factor = term(len(sizes) - 1)
-    previous = NOTHING
-    current = last if factor == 1 else np.multiply(last, factor, out=empty(*last.shape))
+    """Σ T_k(L) z_k, where `term(k)` gives z_k."""
+    previous, current = NOTHING, term(len(sizes) - 1)
     for k in reversed(range(len(sizes) - 1)):
-        plus, factor = term(k)
-        following = sparse_product(
-            operator, current, sizes[k], scale=min(k + 1, 2),
-            plus=plus, plus_scale=factor, minus=previous,
-        )  # fmt: skip
+        following = sparse_product(operator, current, sizes[k], min(k + 1, 2), term(k), previous)
         previous, current = current, following
     return current
+
+
+def n_packs(n_terms: int, width: int) -> int:
+    """Narrow terms lie side by side in one matrix, so that one dense product serves them all."""
+    return 1 if n_terms * width <= _WIDEST_PACK else n_terms
+
+
+def packed(terms: list[np.ndarray], width: int) -> list[np.ndarray]:
+    """The terms as `n_packs` matrices. A pack has as many rows as the last term."""
+    if n_packs(len(terms), width) == len(terms):
+        return terms
+    pack = empty(len(terms[-1]), whole_vectors(len(terms) * width))
+    pack.fill(0)
+    for k, term in enumerate(terms):
+        copy_columns(term[: len(pack)], width, pack, k * width)
+    return [pack]
 
 
 def project_then_propagate(
@@ -65,21 +72,31 @@ def project_then_propagate(
     sizes: list[int],
 ) -> np.ndarray:
     """Σ T_k(L) (x Θ_k) + bias, for an `x` of `n_rows`."""
+    n_terms, n_features, units = kernels.shape
+    per_pack = n_terms // n_packs(n_terms, units)
+    if per_pack > 1:
+        kernels = kernels.transpose(1, 0, 2).reshape(1, n_features, -1).copy()
     wide = padded(kernels)
-    start = None if bias is None else padded(bias)
+    start = np.zeros(wide.shape[2], np.float32)
+    start[:units] = 0 if bias is None else bias
 
-    def term(k: int) -> tuple[np.ndarray, float]:
-        projected = multiply(x, wide[k], min(n_rows, sizes[k]), start if k == 0 else None)
-        return _for_propagation(projected, kernels.shape[2]), 1.0
+    @lru_cache(1)
+    def project(pack: int) -> np.ndarray:
+        rows = min(n_rows, sizes[pack]) if per_pack == 1 else n_rows
+        return multiply(x, wide[pack], rows, None if pack else start)
 
-    return with_width(_clenshaw(operator, term, sizes), kernels.shape[2])
+    def term(k: int) -> np.ndarray:
+        pack, place = divmod(k, per_pack)
+        return for_propagation(project(pack)[: sizes[k], place * units :], units)
+
+    return with_width(_clenshaw(operator, term, sizes), units)
 
 
 def combine(
     terms: list[np.ndarray], kernels: np.ndarray, bias: np.ndarray | None, n_rows: int
 ) -> np.ndarray:
-    """Σ terms[k] Θ_k + bias. The last term has all `n_rows`; the others may be shorter."""
-    wide = padded(kernels)
+    """Σ terms[k] Θ_k + bias, for `packed` terms. Only the last needs to have all `n_rows`."""
+    wide = padded(kernels.reshape(len(terms), -1, kernels.shape[2]))
     out = multiply(terms[-1], wide[-1], n_rows, None if bias is None else padded(bias))
     for term, weights in zip(terms[:-1], wide, strict=False):
         multiply(term, weights, min(n_rows, len(term)), out, out)
@@ -94,50 +111,3 @@ def kernel_gradients(
     for k, (x, gradient) in enumerate(zip(inputs, gradients, strict=True)):
         multiply_transposed(x, padded(gradient), out[k])
     return with_width(out, shape[2])
-
-
-def apply_filter(
-    operator: Rows, x: np.ndarray, coefficients: np.ndarray, sizes: list[int]
-) -> np.ndarray:
-    """Σ coefficients[k] T_k(L) x."""
-    wide = _for_propagation(x, x.shape[1])
-    out = _clenshaw(operator, lambda k: (wide, coefficients[k]), sizes)
-    return with_width(out, x.shape[1])
-
-
-@kernel(FLOATS_IN, NUMBER, FLOATS_IN, FLOATS_OUT, FLOATS_OUT, fastmath={"reassoc", "contract"})
-def _accumulate(
-    job: np.ndarray,
-    term: np.ndarray,
-    coefficient: float,
-    x: np.ndarray,
-    d_x: np.ndarray,
-    dots: np.ndarray,
-) -> None:
-    chunk = next_chunk(job, (0, 0, 0))
-    while chunk[0] < chunk[1]:
-        dot = np.float32(0)
-        for i in range(np.uint64(chunk[0]), np.uint64(chunk[1])):
-            dot += term[i] * x[i]
-            d_x[i] += coefficient * term[i]
-        dots[chunk[2]] = dot
-        chunk = next_chunk(job, chunk)
-
-
-def apply_filter_backward(
-    operator: Rows,
-    gradient: np.ndarray,
-    x: np.ndarray,
-    coefficients: np.ndarray,
-    sizes: list[int],
-) -> list[np.ndarray]:
-    """The gradients of x and of the coefficients."""
-    wide = _for_propagation(x, x.shape[1])
-    d_x = empty(wide.size)
-    d_x.fill(0)
-    chunk, n_parts = split_for_sums(wide.size, smallest=4096)
-    dots = np.zeros((len(sizes), n_parts), np.float32)
-    for k, term in enumerate(basis(operator, gradient, sizes)):
-        arguments = term.ravel(), coefficients[k], wide.ravel(), d_x, dots[k]
-        launch(_accumulate, term.size, chunk, term.size // 2, *arguments)
-    return [with_width(d_x.reshape(wide.shape), x.shape[1]), dots.sum(axis=1)]

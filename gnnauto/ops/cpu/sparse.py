@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from gnnauto.ops.cpu.buffers import empty
-from gnnauto.ops.cpu.lanes import LANES, fma, keep, load, splat, store
+from gnnauto.ops.cpu.lanes import LANES, keep, load, splat, store
 from gnnauto.ops.cpu.threads import (
     FLOATS_IN,
     FLOATS_OUT,
@@ -26,7 +26,7 @@ from gnnauto.ops.cpu.tiles import TILE, sum_narrow_rows, sum_rows
 NOTHING = np.zeros((0, 0), np.float32)
 PAIR = 2  # the width that two classes have, which gets a kernel of its own
 _CACHED_VALUES = 2**18  # a dense operand this small needs no prefetching
-_ROWS = (INDICES, INDICES, INDICES, FLOATS_IN)
+ROWS = (INDICES, INDICES, INDICES, FLOATS_IN)
 
 
 class Rows(NamedTuple):
@@ -111,8 +111,8 @@ def _stop_before(limit: int, indices: np.ndarray, start: int, stop: int) -> int:
     return stop
 
 
-@kernel(*_ROWS, MATRIX, NUMBER, MATRIX, NUMBER, MATRIX, MATRIX)
-def _wide(
+@kernel(*ROWS, MATRIX, NUMBER, MATRIX, MATRIX, MATRIX)
+def wide_product(
     job: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
@@ -121,7 +121,6 @@ def _wide(
     x: np.ndarray,
     scale: float,
     plus: np.ndarray,
-    plus_scale: float,
     minus: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -138,15 +137,15 @@ def _wide(
                 for column in range(tile, tile + width, LANES):
                     result = load(totals, 0, column - tile) * splat(scale)
                     if row < len(plus):
-                        result = fma(load(plus, row, column), splat(plus_scale), result)
+                        result = result + load(plus, row, column)
                     if row < len(minus):
                         result = result - load(minus, row, column)
                     store(out, row, column, result)
         chunk = next_chunk(job, chunk)
 
 
-@kernel(*_ROWS, ROWS_IN, NUMBER, ROWS_IN, NUMBER, ROWS_IN, ROWS_OUT)
-def _narrow(
+@kernel(*ROWS, ROWS_IN, NUMBER, ROWS_IN, ROWS_IN, ROWS_OUT)
+def narrow_product(
     job: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
@@ -155,7 +154,6 @@ def _narrow(
     x: np.ndarray,
     scale: float,
     plus: np.ndarray,
-    plus_scale: float,
     minus: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -172,10 +170,14 @@ def _narrow(
         for i in range(low, high):
             flat[i] *= scale
         for i in range(low, min(high, np.uint64(len(added)))):
-            flat[i] += plus_scale * added[i]
+            flat[i] += added[i]
         for i in range(low, min(high, np.uint64(len(subtracted)))):
             flat[i] -= subtracted[i]
         chunk = next_chunk(job, chunk)
+
+
+def product_work(matrix: Rows, n_rows: int, width: int) -> int:
+    return (int(matrix.stops[n_rows - 1]) + 8 * n_rows) * (3 + width // LANES) if n_rows else 0
 
 
 def sparse_product(
@@ -184,11 +186,10 @@ def sparse_product(
     n_rows: int,
     scale: float = 1.0,
     plus: np.ndarray = NOTHING,
-    plus_scale: float = 1.0,
     minus: np.ndarray = NOTHING,
     out: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The first `n_rows` of scale · matrix @ x + plus_scale · plus − minus.
+    """The first `n_rows` of scale · matrix @ x + plus − minus.
 
     `x` is whole vectors or a pair wide. Rows that `x`, `plus` or `minus` lack count as zeros.
     """
@@ -197,8 +198,8 @@ def sparse_product(
     width = x.shape[1]
     if out is None:
         out = empty(n_rows, width)
-    work = (int(matrix.stops[n_rows - 1]) + 8 * n_rows) * (3 + width // LANES) if n_rows else 0
-    function = _narrow if width <= LANES and plus.flags.c_contiguous else _wide
+    work = product_work(matrix, n_rows, width)
+    function = narrow_product if width <= LANES and plus.flags.c_contiguous else wide_product
     launch(
         function,
         n_rows,
@@ -208,7 +209,6 @@ def sparse_product(
         x,
         scale,
         plus,
-        plus_scale,
         minus,
         out,
     )

@@ -55,6 +55,19 @@ def next_chunk(job: np.ndarray, finished: tuple[int, int, int]) -> tuple[int, in
     return start, min(start + job[_CHUNK], job[_N_ROWS]), start // job[_CHUNK]
 
 
+@numba.njit(**_OPTIONS)
+def wait_for(job: np.ndarray, n_rows: int) -> None:
+    """Spin until the first `n_rows` are finished, in a job whose later rows all wait likewise."""
+    while _atomic_add(job, _FINISHED, 0) < n_rows:
+        pass
+
+
+@numba.njit(**_OPTIONS)
+def part_job(start: int, stop: int) -> np.ndarray:
+    """A job by which one kernel has another do these rows."""
+    return np.array((start, 0, stop, stop - start), np.int64)
+
+
 @numba.njit(types.boolean(_JOB), **_OPTIONS)
 def _finishes_soon(job: np.ndarray) -> bool:
     for _ in range(20_000):  # noqa: SIM110 (Numba has no `any` over generators)
