@@ -17,12 +17,15 @@ from gnnauto.cli.evaluation import evaluate, predict_baselines
 from gnnauto.cli.files import check_outputs, write_predictions, write_text
 from gnnauto.cli.predict import column_options
 from gnnauto.estimators import ChebNetClassifier, GATClassifier
+from gnnauto.graph.ids import examples
 from gnnauto.io import load_tables, save
 from gnnauto.search import AutoGNNClassifier, TunerSearchCV
+from gnnauto.search.judge import Judge
 from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.splits import Labelled, make_folds
 
 OUTPUTS = ("model.gnnauto", "predictions.csv", "metrics.json", "report.html")
+_FEW_TEST_NODES = 10
 _TITLES = {"auto": "AutoGNN", "gat": "GAT", "chebnet": "ChebNet"}
 
 
@@ -96,6 +99,12 @@ def _describe_labels(
         notes.append(f"The metric {args.metric} is that of the class {positive!r}.")
     if test is not None:
         use = f"{len(test.y):,} others are kept back for the score"
+        counts = pd.Series(test.y).value_counts().reindex(np.unique(train.y), fill_value=0)
+        if len(scarce := counts.index[counts < _FEW_TEST_NODES]):
+            notes.append(
+                f"Under {_FEW_TEST_NODES} test nodes are of class {examples(scarce)}, so scores "
+                "are less certain than their ± says."
+            )
     elif args.test_size:
         use = "they are too few to keep some back, so there is no score"
     else:
@@ -119,6 +128,13 @@ def _make_model(args: Namespace, train: Labelled, scoring: Any) -> tuple[BaseEst
     # AutoGNN's folds: they suit any number of labels, and keep each class in training.
     rows = pd.Index(train.X.positions)
     folds = make_folds("auto", train, args.seed)[0]
+    classes = np.unique(train.y)
+    judges = [Judge(scoring, classes, fold.held_out, np.ones(len(classes))) for fold in folds]
+    if usable := [fold for fold, by in zip(folds, judges, strict=True) if by.takes_all_classes]:
+        folds = usable
+    else:
+        say(f"A class is too small to validate {args.metric} on: tuning for balanced_accuracy.")
+        shared["scoring"] = "balanced_accuracy"
     cv = [tuple(rows.get_indexer(part.X.positions) for part in fold) for fold in folds]
     search = TunerSearchCV(network, cv=cv, **shared)
     return search.set_params(max_trials=args.max_trials or search.max_trials), _TITLES[family]

@@ -44,7 +44,7 @@ def split(data: Labelled, share: float, seed: int) -> tuple[Labelled, Labelled |
     ranks = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
     is_test = np.zeros(len(order), bool)
     is_test[order] = ranks < np.repeat(quotas, counts)
-    if is_test.sum() < FEWEST_TEST_NODES:
+    if is_test.sum() < FEWEST_TEST_NODES or np.count_nonzero(quotas) < 2:
         return data.rows(by_id), None
     return data.rows(by_id[~is_test[by_id]]), data.rows(by_id[is_test[by_id]])
 

@@ -89,7 +89,7 @@ def draw_confusion(truth: np.ndarray, predicted: np.ndarray, ax: Axes | None) ->
             colour = "white" if shares[row, column] > 0.6 else INK if count else GREY
             ax.text(column, row, f"{count:,}", ha="center", va="center", color=colour, size=size)
     crowded = len(names) * max(map(len, names)) > 40
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     ax.set_xticks(range(len(names)), names, **slant)
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel="predicted", ylabel="true")
@@ -126,9 +126,9 @@ def embeddings(
     ax = tidy_axes(ax, None, height=4.6)
     codes, names = _largest_classes(labels, len(COLOURS))
     colours = np.array(COLOURS)
-    ax.scatter(*points.T, 16, colours[codes], alpha=0.8, linewidths=0)
+    ax.scatter(points[:, 0], points[:, 1], 16, colours[codes], alpha=0.8, linewidths=0)
     keys = [ax.plot([], [], "o", color=colour)[0] for colour in colours[: len(names)]]
-    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "handletextpad": 0.1}
+    place: Any = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "handletextpad": 0.1}
     legend = ax.legend(keys, ["class"] * len(keys), frameon=False, fontsize=9, **place)
     # Set afterwards, because a legend may skip a name that starts with an underscore.
     for text, name in zip(legend.get_texts(), names, strict=True):

@@ -68,7 +68,7 @@ def compare_scores(
     """Draw a dot for each row's "score", by its "model" and coloured by "uses_graph"."""
     ax = tidy_axes(ax, "both", height=1.2 + 0.3 * len(rows))
     places, scores = np.arange(len(rows)), rows["score"].to_numpy(float)
-    colours = np.where(rows["uses_graph"], BLUE, ORANGE)
+    colours = [BLUE if uses_graph else ORANGE for uses_graph in rows["uses_graph"]]
     if len(margins):
         ax.hlines(places, scores - margins, scores + margins, colours, linewidth=5, alpha=0.3)
     ax.scatter(scores, places, 55, colours, zorder=3)
@@ -200,7 +200,7 @@ def _levels(values: list[Any], scores: pd.Series) -> dict[str, np.ndarray]:
             keys = pd.qcut(keys.rank(method="dense"), 3, labels=False, duplicates="drop")
     else:
         keys = pd.Series(map(str, values))
-    levels = {}
+    levels: dict[str, np.ndarray] = {}
     for rows in keys.groupby(keys).indices.values():
         held = [values[row] for row in rows]
         ends = [held[0]] if len(set(map(str, held))) == 1 else [min(held), max(held)]

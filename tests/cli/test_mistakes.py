@@ -75,3 +75,9 @@ def test_the_test_nodes_depend_on_ids_not_rows_and_spare_rare_classes():
         assert [(test.y == label).sum() for label in "abcd"] == [28, 12, 1, 0]
         chosen.append(test.X.ids.tolist())
     assert chosen[0] == chosen[1]
+
+
+def test_there_is_no_test_on_one_class():
+    data = Labelled(Graph(ids=range(52), edges=[]).nodes(), np.repeat([0, 1], [50, 2]))
+    train, test = split(data, 0.2, seed=0)
+    assert test is None and len(train.y) == 52

@@ -174,3 +174,13 @@ def test_linqs_cora(gnnauto):
     scores = json.loads(Path("gnnauto-run/metrics.json").read_text())
     assert (done.status, scores["n_nodes"], len(scores["classes"])) == (0, 2708, 7)
     assert scores["score"] > 0.8
+
+
+def test_tuning_for_a_metric_that_a_tiny_class_defeats(gnnauto):
+    nodes, edges = fraud_tables(100)
+    nodes.loc[0, "label"] = "alone"
+    line = f"{FIT} label --model chebnet --max-trials 1 --metric roc_auc"
+    done = gnnauto(line, nodes=nodes, edges=edges)
+    assert done.status == 0 and "tuning for balanced_accuracy" in done.out
+    assert "gnnauto: warning" not in done.err
+    assert "Under 10 test nodes are of class 'alone', 'fraud'" in done.out

@@ -53,7 +53,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     packer = Packer()
     tree = {"model": packer.pack(model), "objects": packer.objects}
     others = packer.finish()
-    manifest = {
+    manifest: dict[str, Any] = {
         "format": FORMAT,
         "gnnauto": gnnauto.__version__,
         "model": type(model).__name__,

@@ -127,10 +127,10 @@ class Packer:
             return {"path": str(value)}
         if isinstance(value, datetime.date):
             return {"time" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
-        if isinstance(value, stats.distributions.rv_frozen) and type(value.dist) is type(
-            getattr(stats, value.dist.name, None)
-        ):
-            return {"distribution": self.pack([value.dist.name, value.args, value.kwds])}
+        if isinstance(value, stats.distributions.rv_frozen):
+            name = value.dist.name
+            if type(value.dist) is type(getattr(stats, name, None)):
+                return {"distribution": self.pack([name, value.args, value.kwds])}
         return None
 
     def _object(self, value: Any) -> Any:

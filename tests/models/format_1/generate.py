@@ -15,7 +15,7 @@ from gnnauto.search.ensemble import Member
 
 
 def make_graph():
-    """Give 60 nodes with a column of each kind. Arithmetic makes them: random streams may change."""
+    """Give 60 nodes with a column of each kind. No random stream: NumPy may change those."""
     n = np.arange(60)
     classes = n % 3
     features = pd.DataFrame(
