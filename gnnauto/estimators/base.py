@@ -14,7 +14,6 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.utils import check_random_state
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gnnauto.estimators.facts import Facts, gather_facts
@@ -25,6 +24,7 @@ from gnnauto.estimators.validation import (
     check_sample_weight,
     check_validation_set,
     hold_out,
+    weigh_classes,
 )
 from gnnauto.features import FeatureEncoder, NeighbourGraph, check_no_leak
 from gnnauto.graph import Graph, Nodes, as_nodes
@@ -72,6 +72,8 @@ class GraphClassifier(
     )
     """The options that the architecture depends on."""
 
+    weights_: list[np.ndarray]
+
     def _store(self, arguments: dict[str, Any]) -> None:
         for name in self._get_param_names():
             setattr(self, name, arguments[name])
@@ -106,10 +108,10 @@ class GraphClassifier(
         # Work on a copy, so that a failed fit leaves an earlier one whole.
         draft = object.__new__(type(self))
         resume = options["warm_start"] and self.__sklearn_is_fitted__()
-        vars(draft).update(vars(self) if resume else self.get_params(deep=False))
+        draft.__dict__.update(vars(self) if resume else self.get_params(deep=False))
         draft._fit(options, resume, X, y, sample_weight, X_val, y_val)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(draft))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(vars(draft))
         return self
 
     def _fit(
@@ -124,7 +126,8 @@ class GraphClassifier(
     ) -> None:
         nodes = self._training_nodes(X, options["n_neighbors"], resume)
         # A k-NN graph's ids are made up, so they say nothing of a Series's order.
-        labels = check_labels(nodes if self.neighbours_ is None else nodes.positions, y)
+        rows = nodes if self.neighbours_ is None else nodes.positions
+        labels = check_labels(rows, y)
         val_labels = check_validation_set(X, labels, X_val, y_val)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
@@ -142,10 +145,10 @@ class GraphClassifier(
         elif not np.array_equal(classes, self.classes_):
             raise ValueError("With warm_start, y must hold the classes of the first fit.")
 
-        weights = check_sample_weight(nodes, sample_weight)
+        weights = check_sample_weight(rows, sample_weight)
         if not weights.any():
             raise ValueError("sample_weight must hold at least one non-zero number.")
-        by_class = _class_weights(options["class_weight"], classes, labels, weights)
+        by_class = weigh_classes(options["class_weight"], labels, weights)
         training = _Examples(nodes, codes, weights * by_class[codes])
         training = training.where(training.weights > 0)
         if not len(training.codes):
@@ -215,11 +218,15 @@ class GraphClassifier(
             config["learning_rate"],
             self.n_iter_ + config["max_epochs"],
         )
+        held_out, score = (
+            self._labelled(validation, trainable=False) if validation else (None, None)
+        )
         self.weights_, history = train(
             program,
             self.weights_ if resume else program.initial_weights(random),
             self._labelled(training, trainable=True)[0],
-            *((None, None) if validation is None else self._labelled(validation, trainable=False)),
+            held_out,
+            score,
             config,
             callbacks,
             random,
@@ -383,16 +390,6 @@ def _own(random_state: Any) -> Any:
 
 def _probabilities(logits: np.ndarray) -> np.ndarray:
     return softmax(logits.astype(np.float64), axis=1)
-
-
-def _class_weights(
-    class_weight: Any, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    with np.errstate(divide="ignore"):
-        found = compute_class_weight(class_weight, classes=classes, y=labels, sample_weight=weights)
-    if isinstance(class_weight, dict) and not (np.isfinite(found) & (found >= 0)).all():
-        raise ValueError(f"class_weight must be finite and not negative, got {class_weight}.")
-    return np.where(np.isfinite(found), found, 0)  # "balanced", on a class of weight 0
 
 
 def _held_out_share(options: dict[str, Any], n_labels: int) -> float:

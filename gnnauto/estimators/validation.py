@@ -68,25 +68,58 @@ def _check_order(nodes: Nodes, values: Any, name: str) -> None:
         return
     ids = pd.Index(nodes.ids, tupleize_cols=False)
     index = values.index
-    if not index.equals(ids) and index.isin(ids).all() and ids.isin(index).all():
+    if index.equals(ids):
+        return
+    # Whole numbers may be mere row numbers, and count as ids only if they are just these nodes'.
+    if pd.api.types.is_integer_dtype(index):
+        by_id = index.isin(ids).all() and ids.isin(index).all()
+    else:
+        by_id = index.isin(nodes.graph.ids).all()
+    if by_id:
         raise ValueError(
             f"{name} is indexed by the nodes' ids, but in another order. Pass {name}.loc[X.ids] "
             f"to match by id, or {name}.to_numpy() to match by position."
         )
 
 
-def check_sample_weight(nodes: Nodes, sample_weight: Any) -> np.ndarray:
+def check_sample_weight(nodes: Nodes | np.ndarray, sample_weight: Any) -> np.ndarray:
     if sample_weight is None:
         return np.ones(len(nodes))
     if np.isscalar(sample_weight):
         sample_weight = np.full(len(nodes), sample_weight)
-    _check_order(nodes, sample_weight, "sample_weight")
+    if isinstance(nodes, Nodes):
+        _check_order(nodes, sample_weight, "sample_weight")
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
     if weights.shape != (len(nodes),):
         raise ValueError(f"sample_weight has shape {weights.shape}, expected ({len(nodes)},).")
     if (weights < 0).any():
         raise ValueError("sample_weight must not be negative.")
     return weights
+
+
+def weigh_classes(
+    class_weight: Any, y: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The weight of each class, in sorted order."""
+    classes, codes = np.unique(y, return_inverse=True)
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, dict):
+        if class_weight != "balanced":
+            raise ValueError(
+                f'class_weight must be None, "balanced" or a dict; got {class_weight!r}.'
+            )
+        totals = np.bincount(codes, weights)
+        return totals.mean() / np.where(totals > 0, totals, np.inf)
+    # Looked up here, since scikit-learn reads a label such as "1" as a number.
+    names = classes.tolist()
+    unknown = [key for key in class_weight if key not in names]
+    if unknown and not all(name in class_weight for name in names):
+        raise ValueError(f"class_weight names {examples(unknown)}, but y holds {examples(names)}.")
+    found = np.array([class_weight.get(name, 1) for name in names], float)
+    if not (np.isfinite(found) & (found >= 0)).all():
+        raise ValueError(f"class_weight must be finite and not negative, got {class_weight}.")
+    return found
 
 
 def check_validation_set(X: Any, y: np.ndarray, X_val: Any, y_val: Any) -> np.ndarray | None:
@@ -128,6 +161,8 @@ def check_validation_set(X: Any, y: np.ndarray, X_val: Any, y_val: Any) -> np.nd
 
 def _share_nodes(a: Nodes, b: Nodes) -> bool:
     """Whether an id means one node in both graphs. Default ids 0, 1, … alone do not show it."""
+    if not (a.ids.dtype.kind in "iu" or b.ids.dtype.kind in "iu"):
+        return True
     same_features = a.graph.n_features and a.graph.features_key == b.graph.features_key
     same_edges = a.graph.structure_key == b.graph.structure_key
     return bool(same_features or same_edges) and a.graph.ids_key == b.graph.ids_key

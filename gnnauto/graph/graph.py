@@ -286,6 +286,15 @@ class Graph:
         found = self._index.find(id_series(labels, "mask's index"))
         return np.array_equal(np.sort(found), in_order) and not np.array_equal(found, in_order)
 
+    # As X, a graph stands for all its nodes, also where scikit-learn splits it.
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of nodes and of features."""
+        return self.n_nodes, self.n_features
+
+    def __getitem__(self, key: Any) -> Nodes:
+        return self.nodes()[key]
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
         return self
 

@@ -83,7 +83,7 @@ class GraphLayer(keras.layers.Layer):
             raise ValueError(f"Expected features of shape (nodes, width), got {input_shape[0]}.")
         return int(input_shape[0][1])
 
-    def _unpack(self, inputs: Any) -> tuple[Tensor, Sparse]:
+    def _unpack(self, inputs: Any, width: int) -> tuple[Tensor, Sparse]:
         features, edges = inputs
         if ("t_order" in edges) != self.ordered_edges:
             raise ValueError(
@@ -91,6 +91,8 @@ class GraphLayer(keras.layers.Layer):
                 f"{type(self).__name__}.prepare(graph)."
             )
         features = keras.ops.convert_to_tensor(features, self.compute_dtype, sparse=False)
+        if features.shape[1] != width:
+            raise ValueError(f"Expected {width} features, as when built, got {features.shape[1]}.")
         n_rows, n_pointers = features.shape[0], edges["indptr"].shape[0]
         if None not in (n_rows, n_pointers) and n_rows != n_pointers - 1:
             raise ValueError(

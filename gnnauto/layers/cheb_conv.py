@@ -81,7 +81,9 @@ class ChebConv(ProjectingLayer):
         self.bias = self._add_bias(self.units)
 
     def call(self, inputs: Any) -> Tensor:
-        return self.activation(self.convolve(*self._unpack(inputs), None, Noise()))
+        return self.activation(
+            self.convolve(*self._unpack(inputs, self.kernel.shape[1]), None, Noise())
+        )
 
     def convolve(
         self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise
@@ -142,7 +144,7 @@ class ChebFilter(GraphLayer):
         self.filter = self.add_weight((self.K,), initializer, name="filter")
 
     def call(self, inputs: Any) -> Tensor:
-        return self.convolve(*self._unpack(inputs), None, Noise())
+        return self.convolve(*self._unpack(inputs, inputs[0].shape[1]), None, Noise())
 
     def convolve(
         self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise

@@ -100,7 +100,9 @@ class GATConv(ProjectingLayer):
             noise = Noise(
                 Dropout(self.attention_dropout, first), Dropout(self.value_dropout, second)
             )
-        return self.activation(self.convolve(*self._unpack(inputs), None, noise))
+        return self.activation(
+            self.convolve(*self._unpack(inputs, self.kernel.shape[0]), None, noise)
+        )
 
     def convolve(
         self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise

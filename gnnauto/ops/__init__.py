@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import keras
 
-from gnnauto.ops.dispatch import compile_function, implementation, use, working
+from gnnauto.ops.dispatch import compile_function, implementation, load, use, working
 
 __all__ = [
     "Dropout",
@@ -28,6 +28,7 @@ __all__ = [
     "dense",
     "dropout",
     "layer_norm",
+    "load",
     "rescale",
     "use",
     "working",

@@ -70,6 +70,11 @@ def implementation(tensor: Any) -> Any:
     return import_module(_MODULES[name])
 
 
+def load() -> None:
+    """Load the implementation now. The first time ever, that compiles the kernels."""
+    import_module(_MODULES[preferred()])
+
+
 def compile_function(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
     """Trace `function` once, for nested arguments like `examples` with any leading sizes.
 

@@ -15,7 +15,12 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.estimators.validation import check_labels, check_sample_weight, check_validation_set
+from gnnauto.estimators.validation import (
+    check_labels,
+    check_sample_weight,
+    check_validation_set,
+    weigh_classes,
+)
 from gnnauto.features import check_no_leak
 from gnnauto.graph import Nodes, as_nodes
 from gnnauto.search.campaign import Campaign
@@ -30,7 +35,6 @@ from gnnauto.search.ensemble import (
     sharpen,
 )
 from gnnauto.search.folder import NoFolder, open_folder
-from gnnauto.search.judge import weigh_classes
 from gnnauto.search.networks import OPTIONS
 from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.portfolio import PORTFOLIO
@@ -217,10 +221,13 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
         self.graph_gain_, self.graph_helps_ = _measure_gain(contest, usable)
         self.leaderboard_ = _tabulate(trials, weights)
         if self.verbose:
-            verdict = "helps" if self.graph_helps_ else "does not clearly help"
+            verb = "helps" if self.graph_helps_ else "does not clearly help"
+            verdict = f"The graph {verb} ({self.graph_gain_:+.4f})."
+            if math.isnan(self.graph_gain_):
+                verdict = "There was no time to tell whether the graph helps."
             print(
-                f"Ensemble of {len(self.ensemble_.members)}: held-out score "
-                f"{self.best_score_:.4f}. The graph {verdict} ({self.graph_gain_:+.4f}).",
+                f"Ensemble of {len(self.ensemble_.members)}: validation score "
+                f"{self.best_score_:.4f}. {verdict}",
                 file=sys.stderr,
             )
 
@@ -258,6 +265,10 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on labelled nodes."""
+        return float(super().score(X, check_labels(X, y), sample_weight))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.non_deterministic = self.time_budget is not None or self.n_jobs not in (None, 1)
@@ -293,7 +304,8 @@ def _check_data(
 
 def _measure_gain(contest: Contest, ranked: list[Trial]) -> tuple[float, bool]:
     sides = {uses_graph(trial.params["family"]): trial for trial in reversed(ranked)}
-    if len(sides) < 2:
+    graph_free = {trial.params["family"] for trial in ranked} & {"linear", "boosted trees", "MLP"}
+    if len(sides) < 2 or (contest.table.has_features and not graph_free):
         return math.nan, False
     gain = sides[True].score - sides[False].score
     predictions: list[Any] = [sides[side].probabilities for side in (True, False)]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # Shares of the budget. A network that is not on course to win stops after a third of its share.
 _NETWORK_SHARE = 0.3
 _BASELINE_SHARE = 0.03
-# The first network of a process also waits for its kernels to load.
+# The first network of a process also waits for TensorFlow to start.
 _WARM_UP_SECONDS = 3.0
 # A network that cannot have this many epochs in its time is not worth starting.
 _USEFUL_EPOCHS = 150
@@ -51,6 +51,9 @@ class Campaign(Search):
         self.waiting = [Trial(-n, params=params) for n, params in enumerate(self._baselines(), 1)]
         for trial in self.trials:
             folder.restore_models(trial)
+            for model in trial.models:
+                if hasattr(model, "config_"):  # skops does not keep True and False apart as keys
+                    model.class_weight = model.config_["class_weight"] = job.class_weight
             if trial.number < 0:
                 (baseline,) = (each for each in self.waiting if each.number == trial.number)
                 self.waiting.remove(baseline)
@@ -93,7 +96,7 @@ class Campaign(Search):
         budget = self.clock.budget or math.inf
         # Baselines that were slow after all must leave the networks most of the time.
         if self.clock.elapsed() > 0.4 * budget and self.has_result:
-            self.waiting.clear()
+            self.waiting = [each for each in self.waiting if each.params["family"] == "linear"]
         trial: Trial | None
         if self.waiting:
             trial, seconds = self.waiting.pop(0), max(_BASELINE_SHARE * budget, 1.0)
@@ -111,7 +114,7 @@ class Campaign(Search):
         trial.orders |= {
             "seconds": seconds,
             "needed": not self.has_result,
-            "n_workers": self.n_workers,
+            "per_machine": self.per_machine,
         }
         return trial
 

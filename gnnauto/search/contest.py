@@ -79,8 +79,8 @@ class Contest:
         family = trial.params["family"]
         is_network = family in ("GAT", "ChebNet", "ChebNetII", "MLP")
         if is_network:
-            # Loading TensorFlow is not to be charged to this trial's share of the time.
-            import_module("gnnauto.training.loop")
+            # Loading TensorFlow and the kernels is not charged to this trial's share of the time.
+            import_module("gnnauto.training.loop").ops.load()
         deadline = min(trial.orders["deadline"], time.time() + trial.orders["seconds"])
         trial.status, predictions = "complete", []
         for index, fold in enumerate(self.folds):
@@ -119,7 +119,7 @@ class Contest:
         model = family(
             **estimator_params(trial), class_weight=self.class_weight, random_state=int(seed)
         )
-        needed, room = model.memory_needed(train.X), memory_size() / trial.orders["n_workers"]
+        needed, room = model.memory_needed(train.X), memory_size() / trial.orders["per_machine"]
         if needed > 0.8 * room:
             raise MemoryError(
                 f"The network needs about {needed / 1e9:.1f} GB, and a trial has {room / 1e9:.1f}."
@@ -132,6 +132,8 @@ class Contest:
         known = held_out.rows(np.flatnonzero(np.isin(held_out.y, train.y)))
         with overriding(model, callbacks=[limit, pruner], monitor=self.monitors[index]):
             model.fit(train.X, train.y, train.weights, X_val=known.X, y_val=known.y)
+        if not isinstance(model.config_["monitor"], str):  # a folder stores no code
+            model.config_["monitor"] = repr(model.config_["monitor"])
         trial.epochs += model.n_iter_
         trial.status = pruner.verdict or trial.status
         if index == 0:

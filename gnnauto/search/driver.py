@@ -32,7 +32,7 @@ class Search:
         self.max_trials = max_trials
         self.trials: list[Trial] = folder.trials()
         self.time_before = max((trial.finished_at for trial in self.trials), default=0.0)
-        self.n_workers = 1
+        self.n_workers = self.per_machine = 1
 
     def next_trial(self) -> Trial | None:
         """Return a trial to run; None if there is none until another ends, or none at all."""
@@ -60,7 +60,7 @@ class Search:
         for trial in self.trials:
             progress.add(trial)
         with progress.showing(), closing(start_workers(self.job, n_jobs)) as workers:
-            self.n_workers = workers.size
+            self.n_workers, self.per_machine = workers.size, workers.per_machine
             try:
                 self._loop(workers, progress)
             except KeyboardInterrupt:

@@ -57,8 +57,15 @@ def _describe_code(value: Any) -> Any:
     if isinstance(value, types.FunctionType):
         code = value.__code__
         captured = [cell.cell_contents for cell in value.__closure__ or ()]
-        constants = [item for item in (*code.co_consts, *captured) if isinstance(item, _PLAIN)]
+        defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
+        constants = [
+            item for item in (*code.co_consts, *captured, *defaults) if isinstance(item, _PLAIN)
+        ]
         return [value.__qualname__, code.co_code.hex(), code.co_names, constants]
+    # A scorer's repr only names its function. scikit-learn's own may change between versions.
+    metric = getattr(value, "_score_func", None)
+    if metric is not None and not getattr(metric, "__module__", "").startswith("sklearn."):
+        return _describe([metric, value._sign, value._kwargs, value._response_method])
     kind = type(value).__qualname__
     if hasattr(value, "get_params") and not isinstance(value, type):
         params = value.get_params(deep=False)

@@ -64,10 +64,15 @@ class Folder(NoFolder):
         files = sorted(path.glob(f"{_TRIAL_FILES}.json"))
         for file in files:
             self._read_trial(file)
+        chosen = [trial for trial in self.finished.values() if trial.number >= 0]
+        if not any(trial.scored for trial in chosen):
+            # The cause of the failures may have been cured. AutoGNN's baselines are kept.
+            for trial in chosen:
+                del self.finished[trial.number]
+                (path / f"trial-{self.places.pop(trial.number):06}.json").unlink()
         if not any(trial.scored for trial in self.finished.values()):
-            # Nothing here is worth resuming, and the cause of the failures may have been cured.
             for file in files:
-                file.unlink()
+                file.unlink(missing_ok=True)
             self.finished.clear()
             self.manifest = {"format": FORMAT, "settled": {}, "fingerprint": {}}
             self._write_manifest()

@@ -5,7 +5,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_sample_weight
 
 from gnnauto.estimators.scoring import score_probabilities
 from gnnauto.search.splits import Labelled
@@ -70,13 +69,6 @@ class Judge:
             baseline = 0.0 if rival is None else self(rival[rows], rows)
             scores.append(self(probabilities[rows], rows) - baseline)
         return float(np.nan_to_num(np.std(scores, ddof=1)))
-
-
-def weigh_classes(class_weight: Any, y: np.ndarray) -> np.ndarray:
-    """Return the weight of each class, in sorted order."""
-    if not (class_weight is None or isinstance(class_weight, dict) or class_weight == "balanced"):
-        raise ValueError(f'class_weight must be None, "balanced" or a dict; got {class_weight!r}.')
-    return compute_sample_weight(class_weight, y)[np.unique(y, return_index=True)[1]]
 
 
 def spread_columns(probabilities: np.ndarray, own: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -251,6 +251,8 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
     @available_if(_best_has("fit"))
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Score the best estimator by ``scoring``."""
+        if as_nodes(X) is not None and is_classifier(self.estimator):
+            y = check_labels(X, y)
         return self.scorer_(self._best(), X, y, **params)
 
     @property

@@ -9,12 +9,16 @@ import copy
 import math
 import os
 import signal
+import threading
 import time
 import uuid
+from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 import joblib
+import psutil
 from joblib.externals import loky
 from joblib.parallel import get_active_backend
 
@@ -56,12 +60,19 @@ def _run_received(token: str, trial: Trial) -> Trial:
     return _run(_JOBS[token], trial)
 
 
-def _start_process(token: str, job: Job) -> None:
+def _start_process(token: str, job: Job, parent: int) -> None:
     # A terminal sends Ctrl-C to every process; what to keep is the search's decision.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # loky restarts a worker that grows by 300 MB after its first task, as loading TensorFlow does.
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     _JOBS[token] = job
+    threading.Thread(target=_exit_after, args=(psutil.Process(parent),), daemon=True).start()
+
+
+def _exit_after(parent: psutil.Process) -> None:
+    """A search that is killed cannot end its workers, so they watch for that themselves."""
+    parent.wait()
+    os._exit(1)
 
 
 class Workers:
@@ -69,7 +80,7 @@ class Workers:
 
     def __init__(self, job: Job, size: int = 1) -> None:
         self.job = job
-        self.size = size
+        self.size = self.per_machine = size
 
     def submit(self, trial: Trial) -> Future[Trial]:
         future: Future[Trial] = Future()
@@ -93,7 +104,10 @@ class _Processes(Workers):
         env = {name: os.environ.get(name, str(threads)) for name in _THREAD_LIMITS}
         env["TF_CPP_MIN_LOG_LEVEL"] = os.environ.get("TF_CPP_MIN_LOG_LEVEL", "3")
         return loky.ProcessPoolExecutor(
-            self.size, initializer=_start_process, initargs=(self.token, self.job), env=env
+            self.size,
+            initializer=_start_process,
+            initargs=(self.token, self.job, os.getpid()),
+            env=env,
         )
 
     def submit(self, trial: Trial) -> Future[Trial]:
@@ -127,6 +141,10 @@ class _Cluster(Workers):
         super().__init__(job, size)
         self.token = f"gnnauto-{uuid.uuid4().hex}"
         self.client = backend.client
+        hosts: Counter[str | None] = Counter()
+        for address, threads in self.client.nthreads().items():
+            hosts[urlsplit(address).hostname] += threads
+        self.per_machine = min(size, max(hosts.values(), default=size))
         self.client.register_plugin(Delivery(self.token, job), name=self.token)
         self.executor = self.client.get_executor(**{**backend.submit_kwargs, "pure": False})
 

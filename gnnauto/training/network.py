@@ -137,7 +137,7 @@ class Network(keras.Model):
         return self.graph_layer.prepare(graph)
 
     def call(self, inputs: Any, training: bool = False) -> Tensor:
-        features, edges = self.graph_layer._unpack(inputs)
+        features, edges = self.graph_layer._unpack(inputs, self.n_features)
         if not training:
             return self.forward(features, edges)
         seeds = iter(draw_seeds(self.seed_generator, self.n_seeds))
@@ -145,7 +145,7 @@ class Network(keras.Model):
 
     def forward(
         self,
-        x: Tensor | Sparse,
+        x: Any,
         edges: Sparse,
         reach: Tensor | None = None,
         rates: Rates | None = None,
@@ -185,7 +185,7 @@ class Network(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Network":
         stages = [keras.saving.deserialize_keras_object(stage) for stage in config["stages"]]
-        return cls(**config | {"stages": stages})
+        return cls(stages, **{key: value for key, value in config.items() if key != "stages"})
 
 
 def stack(

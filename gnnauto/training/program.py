@@ -106,7 +106,8 @@ class Program:
 
     def _run(self, function: Callable[..., Any], options: tuple[Any, ...], *arguments: Any) -> Any:
         flat = tf.nest.flatten(arguments)
-        key = function.__name__, options, len(flat)
+        # Features come in three forms, which only the tensors' types tell apart.
+        key = function.__name__, options, tuple([tensor.dtype for tensor in flat])
         if key not in self._compiled:
             self._compiled[key] = ops.compile_function(
                 lambda *traced: function(*traced, *options), *arguments
@@ -182,6 +183,6 @@ class Program:
 
 
 @remember(lambda architecture, build: (architecture, preferred()), entries=16)
-def program_for(architecture: Hashable, build: Callable[[], Network]) -> Program:
+def program_for(architecture: tuple[Any, ...], build: Callable[[], Network]) -> Program:
     """The shared program of the networks that `architecture` identifies."""
     return Program(build())

@@ -76,3 +76,13 @@ def test_bad_features(make, data):
         make(n_neighbors=3).fit(np.where(data.features > 2, np.nan, data.features), data.y)
     with pytest.raises(ValueError, match=r"4 features.*5 features"):
         make().fit(*data.train).predict(Graph(data.features[:, :4], edges=data.edges))
+
+
+def test_text_ids_reveal_a_misordered_series_and_an_overlap_in_a_rebuilt_graph(data):
+    ids = np.array([f"n{i}" for i in range(len(data.y))])
+    graph = Graph(data.features, ids=ids, edges=ids[data.edges])
+    with pytest.raises(ValueError, match="another order"):
+        GATClassifier().fit(graph.nodes(ids[:30]), pd.Series(data.y, ids)[20:50])
+    rebuilt = Graph(data.features[::-1], ids=ids[::-1], edges=ids[data.edges])
+    with pytest.raises(ValueError, match="overlaps"):
+        GATClassifier().fit(graph[:30], data.y[:30], X_val=rebuilt[-30:], y_val=data.y[:30])

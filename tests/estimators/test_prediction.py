@@ -86,7 +86,7 @@ def test_threads_get_the_serial_results(make, data):
 
 def test_random_labels_score_at_chance(make, data):
     labels = np.random.default_rng(1).permutation(data.y)
-    scores = cross_val_score(make(max_epochs=100, dropout=0.0), data.X, labels, cv=4)
+    scores = cross_val_score(make(max_epochs=100, dropout=0.0), data.graph, labels, cv=4)
     assert abs(scores.mean() - 1 / 3) < 0.1
 
 

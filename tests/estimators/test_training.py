@@ -2,11 +2,13 @@
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import f1_score, log_loss
 
 from gnnauto import GATClassifier, Graph, ops
+from gnnauto.estimators import batches
 
 QUIET = {"dropout": 0.0}
 
@@ -116,3 +118,34 @@ def test_keras_callbacks_see_and_steer_training(data, tmp_path):
 
 def test_a_function_can_stop_training(make, data):
     assert make(callbacks=[lambda epoch, logs: epoch == 2]).fit(*data.train).n_iter_ == 3
+
+
+def test_class_weights_go_by_label_even_if_it_is_a_digit(make, data):
+    X, y = data.train
+    by_text = make(class_weight={"0": 5}).fit(X, y.astype(str))
+    by_row = make().fit(X, y, np.where(y == 0, 5, 1))
+    assert by_text.history_ == by_row.history_
+    with pytest.raises(ValueError, match="class_weight names"):
+        make(class_weight={"zero": 5}).fit(X, y)
+
+
+def test_a_shuffled_table_keeps_its_own_weights(make, data):
+    table = pd.DataFrame(data.features).assign(y=data.y, w=2.0).sample(frac=1, random_state=0)
+    model = make(n_neighbors=3).fit(table[[0, 1, 2]], table["y"], table["w"])
+    assert model.score(table[[0, 1, 2]], table["y"]) > 0.5
+
+
+def test_large_blocks_share_the_features_and_train_alike(make, data, monkeypatch):
+    few, many = (data.X[:3], data.y[:3]), (data.X[3:], data.y[3:])
+
+    def histories(graph):
+        fits = [
+            make(max_epochs=3, n_layers=1).fit(graph[X.ids], y, X_val=graph[V.ids], y_val=v)
+            for (X, y), (V, v) in [(few, many), (many, few)]
+        ]
+        return [fit.history_ for fit in fits]
+
+    copied = histories(data.graph)
+    monkeypatch.setattr("gnnauto.estimators.batches._MOST_VALUES_COPIED", 0)
+    batches._batch.cache_clear()
+    assert histories(data.graph) == copied

@@ -119,6 +119,10 @@ def test_misuse_is_named():
         GATConv(2)(x)
     with pytest.raises(ValueError, match="3 nodes, got 2"):
         GATConv(2)([x[:2], GATConv(2).prepare(graph)])
+    for layer in (GATConv(2), ChebConv(2)):
+        layer([x, layer.prepare(graph)])
+        with pytest.raises(ValueError, match="Expected 2 features"):
+            layer([np.ones((3, 9), np.float32), layer.prepare(graph)])
     with pytest.raises(ValueError, match="merge"):
         GATConv(2, merge="sum")
     with pytest.raises(ValueError, match="below this graph's largest eigenvalue, 2"):

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import average_precision_score, balanced_accuracy_score
+from sklearn.metrics import average_precision_score, balanced_accuracy_score, make_scorer
 
 from gnnauto import ChebNetClassifier, GATClassifier, Graph
 from gnnauto.datasets import make_fraud_rings
@@ -225,3 +225,33 @@ def test_bad_data_is_named(rings):
         auto().fit(rings.X[:2], [0, 1])
     with pytest.raises(ValueError, match="overlaps"):
         auto().fit(rings.X, rings.y, X_val=rings.X, y_val=rings.y)
+
+
+def test_score_refuses_labels_in_another_order(fitted, rings):
+    with pytest.raises(ValueError, match="another order"):
+        fitted.score(rings.X_test, pd.Series(rings.y_test, rings.X_test.ids)[::-1])
+
+
+def test_a_folder_resumes_with_its_own_scorer_only(rings, few_baselines, tmp_path):
+    def fit(metric):
+        model = auto(scoring=make_scorer(metric), directory=tmp_path)
+        return model.fit(rings.X, rings.y, **rings.validation)
+
+    first, second = (fit(lambda y, predicted: np.mean(y == predicted)) for _ in range(2))
+    assert first.best_score_ == second.best_score_
+    with pytest.raises(ValueError, match="differs in: scoring"):
+        fit(lambda y, predicted: -np.sum(y != predicted))
+
+
+def test_a_folder_of_failures_is_tried_again(rings, few_baselines, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(Exception, match="GB"):
+        patch.setattr(contest, "memory_size", lambda: 1)
+        auto(directory=tmp_path).fit(rings.X, rings.y, **rings.validation)
+    model = auto(directory=tmp_path).fit(rings.X, rings.y, **rings.validation)
+    assert networks(model)["status"].tolist() == ["complete"]
+
+
+def test_class_shares_alone_give_no_verdict_on_the_graph(rings, monkeypatch):
+    monkeypatch.setattr(campaign.Campaign, "_baselines", lambda self: [{"family": "class shares"}])
+    model = auto().fit(rings.X, rings.y, **rings.validation)
+    assert np.isnan(model.graph_gain_) and not model.graph_helps_

@@ -282,5 +282,5 @@ def adam(
     epsilon: float,
 ) -> list[Tensor]:
     weights, mean, square = state
-    shapes = [*[weights.shape] * 3, []]
+    shapes: list[Shape] = [*[weights.shape] * 3, []]
     return call(learning.adam, shapes, weights, gradient, mean, square, *groups, *betas, epsilon)

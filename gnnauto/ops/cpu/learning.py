@@ -31,7 +31,7 @@ def _cross_entropy(
     n_classes = logits.shape[1]
     chunk = next_chunk(job, (0, 0, 0))
     while chunk[0] < chunk[1]:
-        loss = 0.0
+        loss = np.float64(0)
         x, y, out = (
             logits[chunk[0] : chunk[1]],
             targets[chunk[0] : chunk[1]],

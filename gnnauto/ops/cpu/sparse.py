@@ -1,6 +1,6 @@
 """Sparse × dense products."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -104,7 +104,7 @@ def _drop_entries(
 
 
 @numba.njit(inline="always")
-def _stop_before(limit: int, indices: np.ndarray, start: int, stop: int) -> int:
+def _stop_before(limit: int, indices: np.ndarray, start: Any, stop: Any) -> int:
     """Cut a sorted row at the column `limit`. Rows of a forward pass lie below it anyway."""
     while stop > start and indices[np.uint64(stop - 1)] >= limit:
         stop -= 1

@@ -34,7 +34,7 @@ _JOB = types.Array(types.int64, 1, "C")
 _CLAIMED, _FINISHED, _N_ROWS, _CHUNK = range(4)  # a job's fields
 _WORK_PER_THREAD = 150_000  # in vector operations: less does not repay waking a thread
 _MOST_PARTS = 32
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
 
 
 def kernel(*arguments: Any, fastmath: Any = False) -> Callable[[Callable[..., None]], Any]:
