@@ -116,7 +116,8 @@ def choose_weights(
     weights[tied] += 1 / len(tied)
     weights[np.argsort(-weights, kind="stable")[_MAX_MEMBERS:]] = 0
     weights /= weights.sum()
-    if not judge(np.tensordot(weights, predictions, 1)) >= scores[leader] - noise:
+    # The leader owes part of its score to luck, so only a clear defeat gives up the average.
+    if not judge(np.tensordot(weights, predictions, 1)) >= scores[tied].mean() - 2 * noise:
         return np.eye(len(weights))[leader]
     return weights
 

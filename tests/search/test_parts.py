@@ -72,6 +72,15 @@ def test_equal_models_are_averaged_and_useless_ones_left_out():
     assert weights[8:].sum() < 0.1 and hits[200:].mean() > single + 0.2
 
 
+def test_the_luckiest_of_equal_models_does_not_take_all_the_weight():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(3, size=200)
+        shared = 1.5 * np.eye(3)[y] + rng.normal(size=(200, 3))
+        models = softmax(shared + 0.3 * rng.normal(size=(30, 200, 3)), axis=2).astype(np.float32)
+        assert choose_weights(models, judge_of(y), 0, lambda: False).max() < 0.9
+
+
 def test_a_clear_winner_is_not_diluted():
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=500)
