@@ -171,7 +171,7 @@ def run_once(name: str, run: int, params: dict, part: str) -> tuple[float, float
     score = 100 * get_scorer(metric(row.graph))(model, nodes(bunch[part]), y[bunch[part]])
 
     detail = (
-        "\n" + model.leaderboard_.to_string(max_colwidth=100)
+        f", graph_helps_={model.graph_helps_}\n" + model.leaderboard_.to_string(max_colwidth=100)
         if row.estimator == AUTO
         else f", {model.n_iter_} epochs"
     )
