@@ -72,7 +72,8 @@ class FeatureEncoder(BaseEstimator):
             self.scaler_ = Scaler(features, self.scaling)
         if features is None or (self.table_ and not self.table_.width):
             self.identity_ = IdentityEncoder(graph)
-            self.notes_.append("With no feature to use, nodes are known by their ids and degrees.")
+            known_by = "ids and degrees" if self.identity_.n_ids else "degrees"
+            self.notes_.append(f"With no feature to use, nodes are known by their {known_by}.")
 
         parts = [part for part in (self.scaler_, self.table_, self.identity_) if part]
         self.n_features_out_ = sum(part.width for part in parts)
@@ -81,7 +82,7 @@ class FeatureEncoder(BaseEstimator):
         scaler = self.table_.scaler if self.table_ else self.scaler_
         unsettled = None if self.scaling == "auto" else self.scaling
         self.scaling_ = scaler.scaling if scaler else unsettled
-        self.key_ = content_key(*_plain_values([self.columns_, parts]))
+        self.key_ = state_key([self.columns_, parts])
         return self
 
     def transform(self, graph: Graph, positions: Any = None) -> Any:
@@ -135,6 +136,11 @@ def _frame_numbers(frame: pd.DataFrame) -> np.ndarray:
         raise ValueError(
             f"The model was trained on an array of numbers, but these features are not: {error}"
         ) from None
+
+
+def state_key(state: list[Any]) -> str:
+    """Hash the fitted parts of an encoder."""
+    return content_key(*_plain_values(state))
 
 
 def _plain_values(value: Any) -> Iterator[Any]:

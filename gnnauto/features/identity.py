@@ -28,14 +28,20 @@ class IdentityEncoder:
     """
 
     def __init__(self, graph: Graph) -> None:
-        self.n_ids = graph.n_nodes
+        self.scaler = Scaler(_degree_statistics(graph, np.arange(graph.n_nodes)), "robust")
+        # A new graph shares no node with a list of others, so their ids would only be memorised.
+        self.n_ids = graph.n_nodes if graph.offsets is None else 0
+        self.width = self.scaler.width + self.n_ids
+        self.values_per_row: float = self.scaler.width
+        if self.n_ids:
+            self._learn_ids(graph)
+
+    def _learn_ids(self, graph: Graph) -> None:
         self.graph_key = graph.ids_key + graph.structure_key
         # One string is far quicker to store than a million.
         is_text = graph.ids.dtype == object and all(type(one) is str for one in graph.ids)
         self.ids = json.dumps(graph.ids.tolist()) if is_text else graph.ids
-        self.scaler = Scaler(_degree_statistics(graph, np.arange(self.n_ids)), "robust")
-        self.width = self.scaler.width + self.n_ids
-        self.values_per_row = self.scaler.width + 1 + graph.incoming.nnz / self.n_ids
+        self.values_per_row += 1 + graph.incoming.nnz / self.n_ids
 
         # One random neighbour of each node is enough to recognise the graph later.
         edges = graph.undirected
@@ -48,6 +54,8 @@ class IdentityEncoder:
     def transform(self, graph: Graph, positions: np.ndarray) -> list[Any]:
         statistics = _degree_statistics(graph, positions)
         scaled = self.scaler.transform(statistics, np.arange(len(positions)))
+        if not self.n_ids:
+            return [scaled]
         return [STRUCTURE_SCALE * scaled, self._marked_ids(graph, positions)]
 
     def _marked_ids(self, graph: Graph, positions: np.ndarray) -> sp.csr_array:

@@ -1,12 +1,11 @@
 """Scaling a matrix of numbers. The result depends on the numbers, never on their container."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from gnnauto.graph.arrays import compact_csr
+from gnnauto.graph.arrays import compact_csr, row_slices
 
 # A matrix at least this wide, with at most this share of non-zeros, is handled as sparse.
 SPARSE_MIN_WIDTH = 64
@@ -19,7 +18,6 @@ _MAX_COLUMN_SHARE = 0.2
 _HEAVY_TAIL = 8.0
 _ROBUST_LIMIT = 10.0
 _QUANTILE_ROWS = 4096
-_CHUNK_VALUES = 2**16
 
 
 def is_mostly_zeros(values_per_row: float, width: int) -> bool:
@@ -64,7 +62,7 @@ class Scaler:
         if self.sparse:
             return self._transform_sparse(sp.csr_array(matrix[positions]))
         out = np.empty((len(positions), self.width), np.float32)
-        for part in _row_slices(*out.shape):
+        for part in row_slices(*out.shape):
             rows = _dense(matrix[positions[part]]).astype(np.float64, copy=False)
             if self.columns is not None:
                 rows = self.columns.apply(rows)
@@ -123,7 +121,7 @@ class _Standardiser:
         n_rows, width = matrix.shape
         self.robust = robust
         low, high = np.full(width, np.nan), np.full(width, np.nan)
-        for part in _row_slices(n_rows, width):
+        for part in row_slices(n_rows, width):
             rows = _dense(matrix[part])
             low = np.fmin(low, np.fmin.reduce(rows))
             high = np.fmax(high, np.fmax.reduce(rows))
@@ -142,7 +140,7 @@ class _Standardiser:
         self.spread = spread[self.heavy]
 
         counts, sums, squares = np.zeros((3, width))
-        for part in _row_slices(n_rows, width):
+        for part in row_slices(n_rows, width):
             rows = self._compress(_dense(matrix[part]).astype(np.float64))
             counts += len(rows)
             if (missing := np.isnan(rows)).any():
@@ -195,13 +193,7 @@ def _looks_like_counts(matrix: sp.csr_array) -> bool:
 def _count_nonzero(matrix: Any) -> int:
     if sp.issparse(matrix):
         return matrix.nnz
-    return sum(int(np.count_nonzero(matrix[part] != 0)) for part in _row_slices(*matrix.shape))
-
-
-def _row_slices(n_rows: int, width: int) -> Iterator[slice]:
-    """Cut rows into pieces whose float64 copies stay in the processor's cache."""
-    step = max(1, _CHUNK_VALUES // width)
-    return (slice(start, start + step) for start in range(0, n_rows, step))
+    return sum(int(np.count_nonzero(matrix[part] != 0)) for part in row_slices(*matrix.shape))
 
 
 def _dense(matrix: Any) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Building, freezing and hashing the arrays that a graph holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 MAX_INDEX = np.iinfo(np.int32).max
 _SIZE_WORTH_THREADS = 100_000
+_CHUNK_VALUES = 2**16
 
 
 def freeze(value: T) -> T:
@@ -31,6 +32,34 @@ def map_in_threads(job: Callable[[Any], T], items: Sequence[Any], size: int) -> 
         return [job(item) for item in items]
     with ThreadPoolExecutor(len(items)) as threads:
         return list(threads.map(job, items))
+
+
+def row_slices(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut rows into pieces whose float64 copies stay in the processor's cache."""
+    step = max(1, _CHUNK_VALUES // max(1, width))
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def square_csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray) -> sp.csr_array:
+    """Wrap the parts of a square matrix whose rows are sorted and free of repeats."""
+    matrix = sp.csr_array((data, indices, indptr), (len(indptr) - 1,) * 2)
+    matrix.has_canonical_format = True
+    return matrix
+
+
+def stack_csr(matrices: Sequence[sp.csr_array]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the data, indices and indptr of matrices one below the other.
+
+    For many small matrices, SciPy's `vstack` and `block_diag` are several times slower.
+    """
+    counts = np.array([len(matrix.data) for matrix in matrices])
+    if counts.sum() > MAX_INDEX:
+        raise ValueError(f"The graphs have over {MAX_INDEX:,} edges or feature values together.")
+    ends = [matrix.indptr[1:] for matrix in matrices]
+    indptr = np.concatenate([[0], *ends], dtype=np.int32)
+    indptr[1:] += np.repeat((counts.cumsum() - counts).astype(np.int32), list(map(len, ends)))
+    data = np.concatenate([matrix.data for matrix in matrices])
+    return data, np.concatenate([matrix.indices for matrix in matrices]), indptr
 
 
 def compact_csr(matrix: Any) -> sp.csr_array:
@@ -60,7 +89,10 @@ def content_key(*parts: Any) -> str:
         elif isinstance(part, np.ndarray) and part.dtype == object:
             part = part.tolist()
         elif isinstance(part, np.ndarray):
-            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+            # In pieces, so that a memory map in another order is not copied whole.
+            whole = part.flags.c_contiguous
+            for rows in [...] if whole else row_slices(len(part), part[0].size):
+                digest.update(np.ascontiguousarray(part[rows]).reshape(-1).view(np.uint8).data)
             part = (part.dtype.str, part.shape)
         digest.update(repr(part).encode(errors="backslashreplace") + b"\0")
     return digest.hexdigest()

@@ -11,7 +11,10 @@ from gnnauto.graph.ids import examples
 
 
 def networkx_arguments(
-    g: Any, features: Sequence[Hashable] | None, weight: Hashable | None
+    g: Any,
+    features: Sequence[Hashable] | None,
+    weight: Hashable | None,
+    edge_features: Sequence[Hashable] | None,
 ) -> dict[str, Any]:
     """Give the arguments of `Graph` for a NetworkX graph."""
     if not hasattr(g, "is_multigraph"):
@@ -20,10 +23,10 @@ def networkx_arguments(
     weighted = weight is not None and any(weight in data for _, _, data in edges)
     if not weighted and edges and weight not in (None, "weight"):
         raise ValueError(f"No edge has the attribute {weight!r}.")
-    names = [features] if isinstance(features, str) else features
-    blocks = [_attribute(g, name) for name in (() if names is None else names)]
+    edge_data = [data for _, _, data in edges]
     return {
-        "features": pd.concat(blocks, axis=1) if blocks else None,
+        "features": _attributes([data for _, data in g.nodes(data=True)], features, "node"),
+        "edge_features": _attributes(edge_data, edge_features, "edge") if edges else None,
         "edges": [(source, target) for source, target, _ in edges],
         "weights": [data.get(weight, 1) for _, _, data in edges] if weighted else None,
         "ids": list(g),
@@ -31,13 +34,21 @@ def networkx_arguments(
     }
 
 
-def _attribute(g: Any, name: Hashable) -> pd.DataFrame:
-    """Give a node attribute as one column, or as several if it is a vector."""
-    values = [value for _, value in g.nodes(data=name)]
+def _attributes(
+    items: list[dict[Hashable, Any]], names: Sequence[Hashable] | None, kind: str
+) -> pd.DataFrame | None:
+    names = [names] if isinstance(names, str) else names
+    blocks = [_attribute(items, name, kind) for name in (() if names is None else names)]
+    return pd.concat(blocks, axis=1) if blocks else None
+
+
+def _attribute(items: list[dict[Hashable, Any]], name: Hashable, kind: str) -> pd.DataFrame:
+    """Give an attribute of nodes or edges as one column, or as several if it is a vector."""
+    values = [data.get(name) for data in items]
     shapes = {np.shape(value) for value in values if value is not None}
     if not shapes:
-        known = dict.fromkeys(key for _, data in g.nodes(data=True) for key in data)
-        raise ValueError(f"No node has the attribute {name!r}. They have: {examples(known, 20)}.")
+        known = dict.fromkeys(key for data in items for key in data)
+        raise ValueError(f"No {kind} has the attribute {name!r}. They have: {examples(known, 20)}.")
     if len(shapes) > 1:
         raise ValueError(f"The attribute {name!r} has several shapes: {examples(sorted(shapes))}.")
     shape = shapes.pop()
@@ -63,6 +74,7 @@ def pyg_arguments(data: Any) -> dict[str, Any]:
         "features": features,
         "edges": _from_tensor(data.edge_index).T,
         "weights": None if weights is None else weights.reshape(-1),
+        "edge_features": _from_tensor(getattr(data, "edge_attr", None)),
         "ids": range(data.num_nodes),
     }
 

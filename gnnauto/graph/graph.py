@@ -13,10 +13,19 @@ import scipy.sparse as sp
 
 from gnnauto.graph.arrays import content_key, freeze
 from gnnauto.graph.convert import networkx_arguments, pyg_arguments
+from gnnauto.graph.edge_features import EdgeTable, merge_edge_features
 from gnnauto.graph.ids import IdIndex, distinct_ids, id_series
-from gnnauto.graph.node_features import Features, own_features
+from gnnauto.graph.merging import Merge
+from gnnauto.graph.node_features import Features, own_features, take_rows
 from gnnauto.graph.nodes import Nodes
-from gnnauto.graph.structure import check_weights, edge_ends, from_adjacency, merge_edges
+from gnnauto.graph.structure import (
+    Structure,
+    check_weights,
+    edge_ends,
+    from_adjacency,
+    from_merge,
+    merge_edges,
+)
 
 
 class Graph:
@@ -28,7 +37,8 @@ class Graph:
     ----------
     features : array, sparse matrix or DataFrame of shape (n_nodes, n_features), optional
         A row for each node. Arrays must be finite, and are stored as float32. A DataFrame may
-        mix numbers, categories, dates, text and missing values.
+        mix numbers, categories, dates, text and missing values. A read-only memory map is used
+        in place, so its file must not change.
     edges : array-like of shape (n_edges, 2), optional
         Pairs of ids, source first. Self-loops are ignored, and repeats count once.
     adjacency : sparse matrix or array of shape (n_nodes, n_nodes), optional
@@ -37,6 +47,9 @@ class Graph:
     weights : array-like of shape (n_edges,), optional
         The strength of each of `edges`. Repeated edges add up, 0 is no edge, and only the
         ratios matter.
+    edge_features : array or DataFrame of shape (n_edges,) or (n_edges, d), optional
+        A row for each of `edges`, which GAT's attention reads. NaN means missing, and a DataFrame
+        may hold categories and dates too. Those of repeated edges are averaged.
     ids : array-like of shape (n_nodes,), optional
         Distinct labels for the rows. By default a DataFrame's index, else 0 to n_nodes - 1.
         Given `edges` alone, the nodes are the ids that occur there, sorted.
@@ -59,6 +72,7 @@ class Graph:
         edges: Any = None,
         adjacency: Any = None,
         weights: Any = None,
+        edge_features: Any = None,
         ids: Any = None,
         directed: bool = False,
     ) -> None:
@@ -73,16 +87,25 @@ class Graph:
         if ids is None and features is not None:
             ids = features.index if isinstance(features, pd.DataFrame) else range(features.shape[0])
 
+        edge_table = None
         if adjacency is None:
             ends = edge_ends(edges)
             index = IdIndex(distinct_ids(ends) if ids is None else ids)
             cure = "Edges are pairs of ids: add the missing nodes, or drop those edges."
             sources, targets = index.require(ends, "edges", cure)
             weights = None if weights is None else check_weights(weights, len(sources))
-            structure = merge_edges(sources, targets, weights, len(index), directed=bool(directed))
+            del ends
+            if edge_features is None:
+                structure = merge_edges(sources, targets, weights, len(index), bool(directed))
+            else:
+                merge = Merge(sources, targets, weights, len(index), bool(directed))
+                structure = from_merge(merge, weights, bool(directed))
+                edge_table = merge_edge_features(edge_features, merge, len(sources))
         else:
             if weights is not None:
                 raise ValueError("weights= goes with edges=. Put the weights in adjacency itself.")
+            if edge_features is not None:
+                raise ValueError("edge_features= goes with edges=, which gives the edges an order.")
             structure = from_adjacency(adjacency, directed=bool(directed))
             n_rows = structure.incoming.shape[0]
             index = IdIndex(range(n_rows) if ids is None else ids)
@@ -94,13 +117,32 @@ class Graph:
         if not len(index):
             raise ValueError("A graph needs at least one node, but none was given.")
 
-        self._index = index
-        self._structure = structure
+        self._index, self._structure, self._edge_table = index, structure, edge_table
         self._set_features(features, ())
 
     @classmethod
+    def _of(
+        cls,
+        index: IdIndex,
+        structure: Structure,
+        edge_table: EdgeTable | None,
+        features: Features,
+        lineage: tuple[str, ...],
+    ) -> Graph:
+        """Put together parts that are checked already, and that nobody will change."""
+        graph = object.__new__(cls)
+        graph._index, graph._structure, graph._edge_table = index, structure, edge_table
+        graph._set_features(features, lineage)
+        return graph
+
+    @classmethod
     def from_networkx(
-        cls, g: Any, features: Sequence[Hashable] | None = None, *, weight: str | None = "weight"
+        cls,
+        g: Any,
+        features: Sequence[Hashable] | None = None,
+        *,
+        weight: str | None = "weight",
+        edge_features: Sequence[Hashable] | None = None,
     ) -> Graph:
         """Convert a NetworkX graph, keeping its node ids and its direction.
 
@@ -112,22 +154,24 @@ class Graph:
             cannot slip in.
         weight : str or None, default="weight"
             The edge attribute that holds weights; an edge without it has 1. None ignores weights.
+        edge_features : list of str, optional
+            The edge attributes to use, each a scalar or a vector.
         """
-        return cls(**networkx_arguments(g, features, weight))
+        return cls(**networkx_arguments(g, features, weight, edge_features))
 
     @classmethod
     def from_pyg(cls, data: Any, *, directed: bool | None = None) -> Graph:
-        """Convert a PyTorch Geometric ``Data``: its x, edge_index and edge_weight, never its y.
+        """Convert a PyTorch Geometric ``Data``: x, edge_index, edge_weight and edge_attr; never y.
 
         Parameters
         ----------
         data : torch_geometric.data.Data
         directed : bool, optional
             By default messages flow as they do in PyG: the graph is undirected only if each edge
-            is stored both ways.
+            is stored both ways, with the same weight and attributes.
         """
         graph = cls(**pyg_arguments(data), directed=directed is None or directed)
-        if directed is None and graph._structure.is_symmetric():
+        if directed is None and graph._is_symmetric():
             graph._structure = replace(graph._structure, directed=False)
         return graph
 
@@ -153,11 +197,26 @@ class Graph:
 
     @property
     def features(self) -> Any:
-        """A read-only float32 array or CSR matrix, a DataFrame indexed by id, or None."""
+        """A read-only float32 array or CSR matrix, a memory map, a DataFrame by id, or None."""
         if isinstance(self._features, pd.DataFrame):
             # Copy-on-write, which came with pandas 3, makes a shallow copy safe to change.
             return self._features.copy(deep=pd.__version__.startswith("2."))
         return self._features
+
+    @property
+    def edge_features(self) -> np.ndarray | None:
+        """A read-only float32 row for each entry of `incoming`, or None. NaN means missing."""
+        return None if self._edge_table is None else self._edge_table.matrix
+
+    @property
+    def edge_feature_names(self) -> list[Hashable]:
+        """The columns of `edge_features`: names or positions, then such as "kind=wire"."""
+        return [] if self._edge_table is None else self._edge_table.names
+
+    @property
+    def edge_table(self) -> EdgeTable | None:
+        """The edge features with their rare categories too, as the encoder reads them."""
+        return self._edge_table
 
     @property
     def directed(self) -> bool:
@@ -193,6 +252,16 @@ class Graph:
         return self._structure.undirected.weight_scale
 
     @property
+    def offsets(self) -> np.ndarray | None:
+        """Of a union of graphs: each member's first row, then the total. Otherwise None."""
+        return self._structure.offsets
+
+    @property
+    def member_weight_scales(self) -> np.ndarray | None:
+        """Of a union of graphs: each member's `undirected_weight_scale`. Otherwise None."""
+        return None if self.offsets is None else self._structure.undirected.member_scales
+
+    @property
     def n_anchored(self) -> int | None:
         """How many leading nodes the other nodes must not influence; None on ordinary graphs."""
         return self._structure.n_anchored
@@ -216,6 +285,11 @@ class Graph:
     def features_key(self) -> str:
         """A hash of the features."""
         return content_key(self._features)
+
+    @property
+    def edge_features_key(self) -> str:
+        """A hash of the edge features, which `structure_key` does not cover."""
+        return "" if self._edge_table is None else self._edge_table.key
 
     def positions(self, ids: Any) -> np.ndarray:
         """Give the row of each id. An unknown id is an error."""
@@ -259,10 +333,34 @@ class Graph:
         lineage : sequence of str, default=()
             The fitted steps that made the features.
         """
-        graph = object.__new__(type(self))
-        graph._index, graph._structure = self._index, self._structure
-        graph._set_features(own_features(features), tuple(lineage))
-        return graph
+        parts = self._index, self._structure, self._edge_table
+        return self._of(*parts, own_features(features), tuple(lineage))
+
+    def subgraph(self, ids: Any) -> Graph:
+        """Give some nodes and the edges among them, with no trace of the rest of the graph.
+
+        Parameters
+        ----------
+        ids : array-like or Nodes
+            Node ids, or a boolean mask. The nodes keep their ids and the graph's order.
+        """
+        kept = np.zeros(self.n_nodes, bool)
+        kept[self.nodes(ids.ids if isinstance(ids, Nodes) else ids).positions] = True
+        if not kept.any():
+            raise ValueError("A subgraph needs at least one node, but none was chosen.")
+        structure, entries = self._structure.induced(kept)
+        table = None if self._edge_table is None else self._edge_table.take(entries)
+        features = take_rows(self._features, np.flatnonzero(kept))
+        return self._of(IdIndex(self.ids[kept]), structure, table, features, self._lineage)
+
+    def _is_symmetric(self) -> bool:
+        if not self._structure.is_symmetric():
+            return False
+        if self.edge_features is None:
+            return True
+        # Sorting the entries by column lists the reverse of each, in order.
+        reverse = np.argsort(self.incoming.indices, kind="stable")
+        return np.array_equal(self.edge_features, self.edge_features[reverse], equal_nan=True)
 
     def _anchor(self, n_anchored: int) -> None:
         """Set `n_anchored` on a graph that has just been built."""
@@ -299,7 +397,7 @@ class Graph:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        names = ("_index", "_structure", "_features", "_lineage", "features_key")
+        names = ("_index", "_structure", "_edge_table", "_features", "_lineage", "features_key")
         return {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -308,6 +406,8 @@ class Graph:
     def __repr__(self) -> str:
         kind = "weighted " * self.weighted + ("directed" if self.directed else "undirected")
         counts = {"node": self.n_nodes, f"{kind} edge": self.n_edges, "feature": self.n_features}
+        if self._edge_table is not None:
+            counts["edge feature"] = len(self._edge_table.sources)
         parts = [f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items()]
         return f"Graph({', '.join(parts)})"
 

@@ -117,13 +117,18 @@ class IdIndex:
     """
 
     def __init__(self, ids: Any) -> None:
+        if isinstance(ids, range) and ids == range(len(ids)):
+            # Lists of small graphs build thousands of these, and pandas is slow to start.
+            self.values: np.ndarray = freeze(np.arange(len(ids), dtype=np.int64))
+            self._is_text, self._is_range = False, True
+            return
         series = id_series(ids, "node ids")
         if series.dtype.kind in "iu":
             fits = series.empty or series.max() < 2**63
             values = series.to_numpy(np.int64 if fits else object, copy=True)
         else:
             values = series.to_numpy(object, copy=True)
-        self.values: np.ndarray = freeze(values)
+        self.values = freeze(values)
         self._is_text = _is_text(series)
         if self._is_text:
             self._text = pa.array(series)
@@ -141,9 +146,13 @@ class IdIndex:
 
     def __getstate__(self) -> dict[str, Any]:
         # The lookup tables are quicker to rebuild than to send.
+        if self._is_range:
+            return {"count": len(self)}
         return {name: getattr(self, name) for name in ("values", "_is_text", "_is_range", "key")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "count" in state:
+            state = vars(IdIndex(range(state["count"])))
         vars(self).update({name: freeze(value) for name, value in state.items()})
 
     @cached_property

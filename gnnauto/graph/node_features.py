@@ -6,62 +6,98 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from gnnauto.graph.arrays import compact_csr, freeze
+from gnnauto.graph.arrays import compact_csr, freeze, row_slices
 from gnnauto.graph.ids import examples
 
 Features: TypeAlias = np.ndarray | sp.csr_array | pd.DataFrame | None
 
 
 def own_features(features: Any) -> Features:
-    """Give a checked copy: a read-only float32 matrix, a DataFrame or None."""
+    """Give a checked copy: a read-only float32 matrix, a DataFrame or None.
+
+    A read-only memory map is checked and kept as it is.
+    """
     if features is None:
         return None
     if isinstance(features, pd.DataFrame | pd.Series):
-        return _own_frame(features.to_frame() if isinstance(features, pd.Series) else features)
+        frame = features.to_frame() if isinstance(features, pd.Series) else features
+        check_frame(frame)
+        return frame.copy(deep=True)
     if np.ma.is_masked(features):
         raise ValueError("features has masked values. Pass a DataFrame, where NaN means missing.")
-    given = features if sp.issparse(features) else _as_array(features)
+    given = features if sp.issparse(features) else as_numbers(features, "features")
     if given.ndim != 2:
         raise ValueError(
             f"features must have shape (n_nodes, n_features), but has shape {given.shape}. "
             "For a single feature, use features.reshape(-1, 1)."
         )
-    if given.dtype.kind == "c":
-        raise ValueError("features holds complex numbers. Split them into two real columns.")
+    _refuse_complex(given, "features")
     with np.errstate(over="ignore"):
         if sp.issparse(given):
             owned = compact_csr(given.astype(np.float32, copy=True))
+        elif _is_read_only_map(given):
+            owned = given
         else:
             owned = np.array(given, dtype=np.float32, order="C")
-    values = owned.data if sp.issparse(owned) else owned
-    # The extremes carry any NaN, and need no array of flags.
-    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
-        raise ValueError(_not_finite(given, owned))
+        values = owned.data if sp.issparse(owned) else owned
+        # The extremes carry any NaN, and need no array of flags.
+        extremes = np.array([values.min(initial=0), values.max(initial=0)], np.float32)
+        if not np.isfinite(extremes).all():
+            raise ValueError(_not_finite(given, owned))
     return freeze(owned)
 
 
-def _as_array(features: Any) -> np.ndarray:
+def take_rows(features: Features, rows: np.ndarray) -> Features:
+    """Give some rows, with no trace of the categories or types that only the others have."""
+    if not isinstance(features, pd.DataFrame):
+        return None if features is None else freeze(features[rows])
+    frame = features.iloc[rows].infer_objects()
+    for name in frame.select_dtypes("category"):
+        frame[name] = frame[name].cat.remove_unused_categories()
+    return frame
+
+
+def _is_read_only_map(array: Any) -> bool:
+    while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
+        array = array.base
+    return isinstance(array, np.memmap) and array.mode == "r"
+
+
+def as_numbers(values: Any, what: str) -> np.ndarray:
+    """Give an array of real numbers, without a copy if it is one."""
     try:
-        array = np.asarray(features)
+        array = np.asarray(values)
         if array.dtype.kind in "mM":
             raise TypeError("it holds dates or durations")
-        return array if array.dtype.kind in "biufc" else array.astype(np.float64)
+        array = array if array.dtype.kind in "biufc" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(
-            f"features must be rows of numbers, all of one length ({error}). Pass a DataFrame "
+            f"{what} must be rows of numbers, all of one length ({error}). Pass a DataFrame "
             "for text, categories or dates, and use load_tables to read files."
         ) from None
+    _refuse_complex(array, what)
+    return array
+
+
+def _refuse_complex(values: Any, what: str) -> None:
+    if values.dtype.kind == "c":
+        raise ValueError(f"{what} holds complex numbers. Split them into two real columns.")
 
 
 def _not_finite(given: Any, owned: Any) -> str:
     if sp.issparse(owned):
         entries = owned.tocoo()
         bad = ~np.isfinite(entries.data)
-        rows, columns = entries.row[bad], entries.col[bad]
+        row, column, count = entries.row[bad][0], entries.col[bad][0], bad.sum()
         given = sp.csr_array(given)
     else:
-        rows, columns = np.nonzero(~np.isfinite(owned))
-    first = given[rows[0], columns[0]]
+        count = 0
+        for part in row_slices(*owned.shape):
+            cells = np.argwhere(~np.isfinite(owned[part].astype(np.float32)))
+            if len(cells) and not count:
+                row, column = part.start + cells[0, 0], cells[0, 1]
+            count += len(cells)
+    first = given[row, column]
     if np.isnan(first):
         fault, cure = "NaN", "Fill them in, or pass a DataFrame, where NaN means missing."
     elif np.isinf(first):
@@ -69,21 +105,20 @@ def _not_finite(given: Any, owned: Any) -> str:
     else:
         fault, cure = f"{first:.3g}, too large for float32,", "Rescale that column."
     return (
-        f"features holds {fault} at row {rows[0]}, column {columns[0]} "
-        f"({len(rows):,} unusable values in all). {cure}"
+        f"features holds {fault} at row {row}, column {column} "
+        f"({count:,} unusable values in all). {cure}"
     )
 
 
-def _own_frame(frame: pd.DataFrame) -> pd.DataFrame:
+def check_frame(frame: pd.DataFrame) -> None:
+    """Refuse repeated names, complex numbers and infinity."""
     if not frame.columns.is_unique:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise ValueError(f"Feature columns need distinct names, but {examples(repeated)} repeat.")
     for name, column in frame.items():
-        if column.dtype.kind == "c":
-            raise ValueError(f"Column {name!r} holds complex numbers. Split it into two columns.")
+        _refuse_complex(column, f"Column {name!r}")
         if column.dtype.kind == "f" and (count := np.isinf(column).sum()):
             raise ValueError(
                 f"Column {name!r} holds infinity in {count:,} rows. Replace it with a finite "
                 "number, or leave it blank (NaN) for a missing value."
             )
-    return frame.copy(deep=True)

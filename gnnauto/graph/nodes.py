@@ -73,23 +73,7 @@ class Nodes:
         return len(self._positions)
 
     def __getitem__(self, key: Any) -> Nodes:
-        if isinstance(key, tuple):
-            if not key or not all(_is_everything(part) for part in key[1:]):
-                raise IndexError(
-                    "Nodes are indexed by row only. To choose or change feature columns, "
-                    "use MapFeatures."
-                )
-            key = key[0]
-        if not isinstance(key, slice) and key is not Ellipsis:
-            key = np.atleast_1d(key)
-            if key.size == 0:
-                key = key.astype(np.intp)
-            if key.ndim != 1 or key.dtype.kind not in "biu":
-                raise IndexError(
-                    "Nodes are indexed by positions, a slice or a boolean mask. "
-                    "To choose by id, use graph.nodes(ids)."
-                )
-        return Nodes(self._graph, self._positions[key])
+        return Nodes(self._graph, self._positions[row_key(key, "Nodes")])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
@@ -108,6 +92,28 @@ class Nodes:
 
     def __repr__(self) -> str:
         return f"Nodes({len(self):,} of {self._graph!r}, ids=[{examples(self[:6].ids)}])"
+
+
+def row_key(key: Any, what: str) -> Any:
+    """Turn any way in which scikit-learn indexes rows into one that keeps a dimension."""
+    if isinstance(key, tuple):
+        if not key or not all(_is_everything(part) for part in key[1:]):
+            raise IndexError(
+                f"{what} are indexed by row only. To choose or change feature columns, "
+                "use MapFeatures."
+            )
+        key = key[0]
+    if isinstance(key, slice) or key is Ellipsis:
+        return key
+    key = np.atleast_1d(key)
+    if key.size == 0:
+        key = key.astype(np.intp)
+    if key.ndim != 1 or key.dtype.kind not in "biu":
+        raise IndexError(
+            f"{what} are indexed by positions, a slice or a boolean mask. "
+            "To choose nodes by id, use graph.nodes(ids)."
+        )
+    return key
 
 
 def _is_everything(key: Any) -> bool:

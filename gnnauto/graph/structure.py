@@ -1,6 +1,6 @@
 """A graph's edges as one canonical sparse matrix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from gnnauto.graph.arrays import MAX_INDEX, compact_csr, content_key, freeze, map_in_threads
+from gnnauto.graph.arrays import content_key, freeze, square_csr, stack_csr
 from gnnauto.graph.ids import examples, id_series
+from gnnauto.graph.merging import Merge, unweighted_matrix
 
 _PAIRS = "edges must be (source, target) pairs, of shape (n_edges, 2)"
 
@@ -21,40 +22,104 @@ class Structure:
 
     incoming: sp.csr_array
     directed: bool
-    weighted: bool = False
+    # Before scaling and rounding, so that a subgraph owes nothing to the weights outside it.
+    weights: np.ndarray | None = None
     weight_scale: float = 1.0
     # A symmetric matrix lists each edge twice, so its two directions are not added up.
     from_matrix: bool = False
     n_anchored: int | None = None
+    # Of a disjoint union: where each member starts, its weight scale and, if some member is
+    # directed, the members themselves, which each have their own way of going both ways.
+    offsets: np.ndarray | None = None
+    member_scales: np.ndarray | None = None
+    members: tuple["Structure", ...] = ()
 
     def __post_init__(self) -> None:
-        freeze(self.incoming)
+        for value in (self.incoming, self.offsets, self.member_scales):
+            freeze(value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in (*self.__dataclass_fields__, "key")}
+        # The key goes along where hashing again would take longer than a small graph's pickle.
+        names = (*self.__dataclass_fields__, *["key"] * (self.incoming.nnz > 10_000))
+        return {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: freeze(value) for name, value in state.items()})
 
+    @property
+    def weighted(self) -> bool:
+        return self.weights is not None
+
+    @property
+    def _symmetry_rule(self) -> tuple[bool, bool]:
+        """What decides `undirected`, besides the matrix."""
+        return self.directed, self.directed and self.weighted and not self.from_matrix
+
     @cached_property
     def key(self) -> str:
-        adds_up = self.directed and self.weighted and not self.from_matrix
-        return content_key(
-            self.incoming, self.directed, self.weight_scale, adds_up, self.n_anchored
-        )
+        rules = np.array([part._symmetry_rule for part in (self, *self.members)])
+        union = self.offsets, self.member_scales
+        return content_key(self.incoming, self.weight_scale, rules, self.n_anchored, *union)
 
     def is_symmetric(self) -> bool:
         return not self.directed or (self.incoming != self.incoming.T).nnz == 0
 
-    @cached_property
+    @property
     def undirected(self) -> "Structure":
         """The same edges, going both ways."""
-        if not self.directed or (self.from_matrix and self.is_symmetric()):
+        return self._both_ways if self.directed else self
+
+    @cached_property
+    def _both_ways(self) -> "Structure":
+        if self.members:
+            return disjoint_union([member.undirected for member in self.members])
+        if self.from_matrix and self.is_symmetric():
             return replace(self, directed=False)
         entries = self.incoming.tocoo(copy=False)
-        weights = entries.data if self.weighted else None
-        merged = merge_edges(entries.col, entries.row, weights, entries.shape[0], directed=False)
-        return replace(merged, weight_scale=merged.weight_scale * self.weight_scale)
+        merged = merge_edges(entries.col, entries.row, self.weights, entries.shape[0], False)
+        scale = merged.weight_scale if self.weighted else self.weight_scale
+        return replace(merged, weight_scale=scale, from_matrix=self.from_matrix)
+
+    def induced(self, kept: np.ndarray) -> tuple["Structure", np.ndarray]:
+        """Give the edges among a mask of nodes, and the mask of their entries."""
+        degrees = np.diff(self.incoming.indptr)
+        renumbered = np.where(kept, np.cumsum(kept, dtype=np.int32), 0) - 1
+        entries = np.repeat(kept, degrees)
+        indices = renumbered[self.incoming.indices[entries]]
+        inside = indices >= 0
+        entries[entries] = inside
+        indices = indices[inside]
+        indptr = np.zeros(np.count_nonzero(kept) + 1, np.int32)
+        indptr[1:] = np.cumsum(degrees[kept])
+        before = np.zeros(len(inside) + 1, np.int32)
+        before[1:] = inside
+        indptr = np.cumsum(before, out=before, dtype=np.int32)[indptr]
+        del before, inside
+        weights = None if self.weights is None else self.weights[entries]
+        part = _structure(indices, indptr, weights, self.directed)
+        if not self.weighted and len(indices):
+            part = replace(part, weight_scale=self.weight_scale)
+        elif self.from_matrix and (part.incoming.data == 1).all():
+            part = replace(part, weights=None)
+        n_anchored = None if self.n_anchored is None else int(kept[: self.n_anchored].sum())
+        return replace(part, from_matrix=self.from_matrix, n_anchored=n_anchored), entries
+
+
+def disjoint_union(members: Sequence[Structure]) -> Structure:
+    """Put structures side by side. Each keeps its own scale, so that none affects another."""
+    matrices = [member.incoming for member in members]
+    data, indices, indptr = stack_csr(matrices)
+    offsets = np.cumsum([0, *(len(matrix.indptr) - 1 for matrix in matrices)])
+    indices += np.repeat(offsets[:-1].astype(np.int32), np.diff(indptr[offsets]))
+    directed = any(member.directed for member in members)
+    return Structure(
+        square_csr(data, indices, indptr),
+        directed,
+        weights=data if any(member.weighted for member in members) else None,
+        offsets=offsets,
+        member_scales=np.array([member.weight_scale for member in members]),
+        members=tuple(members) if directed else (),
+    )
 
 
 def edge_ends(edges: Any) -> list[pd.Series]:
@@ -152,57 +217,31 @@ def merge_edges(
     targets: np.ndarray,
     weights: np.ndarray | None,
     n_nodes: int,
-    *,
     directed: bool,
 ) -> Structure:
     """Merge edges between positions into a matrix with a row for each target."""
-    if len(sources) * (1 if directed else 2) > MAX_INDEX:
-        raise ValueError(
-            f"{len(sources):,} edges are too many: the limit is {MAX_INDEX:,} directed edges, "
-            "or half as many undirected ones."
-        )
     if weights is None:
-        return Structure(_unweighted(sources, targets, n_nodes, directed), directed)
-    real = (sources != targets) & (weights > 0)
-    sources, targets, weights = sources[real], targets[real], weights[real]
-    # Scaled before the sums too, so that they cannot overflow.
-    weights, largest = _relative(weights)
-    matrix = sp.csr_array((weights, (targets, sources)), shape=(n_nodes, n_nodes))
-    if not directed:
-        matrix = matrix + matrix.T
-    matrix.data, largest_sum = _relative(matrix.data)
-    return Structure(compact_csr(matrix), directed, True, largest * largest_sum)
+        return Structure(unweighted_matrix(sources, targets, n_nodes, directed), directed)
+    return from_merge(Merge(sources, targets, weights, n_nodes, directed), weights, directed)
 
 
-def _relative(weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Divide positive weights by the largest, which is given too. None is 0 in float32."""
-    largest = float(weights.max(initial=0)) or 1.0
-    scaled = np.divide(weights, largest, dtype=np.float64)
-    return np.maximum(scaled, np.finfo(np.float32).tiny, out=scaled), largest
+def from_merge(merge: Merge, weights: np.ndarray | None, directed: bool) -> Structure:
+    """Add up the weights of repeated edges."""
+    sums = None
+    if weights is not None:
+        sums = merge.sums(weights)
+        if np.isinf(sums.max(initial=0)):
+            sums = merge.sums(weights / 2**32)
+    return _structure(merge.indices, merge.indptr, sums, directed)
 
 
-def _unweighted(
-    sources: np.ndarray, targets: np.ndarray, n_nodes: int, directed: bool
-) -> sp.csr_array:
-    ways = [(targets, sources)] if directed else [(targets, sources), (sources, targets)]
-    patterns = map_in_threads(lambda way: _pattern(way[0], way[1], n_nodes), ways, len(sources))
-    merged = patterns.pop() if directed else patterns.pop() + patterns.pop()
-    ones = np.ones(merged.nnz, np.float32)
-    matrix = sp.csr_array((ones, merged.indices, merged.indptr), shape=merged.shape)
-    matrix.has_canonical_format = True
-    return matrix
-
-
-def _pattern(rows: np.ndarray, columns: np.ndarray, n_nodes: int) -> sp.csr_array:
-    """Give a canonical boolean matrix. One vectorised sort is much faster than COO to CSR."""
-    keys = np.left_shift(rows, 32, dtype=np.int64)
-    keys |= columns
-    loops = np.flatnonzero(rows == columns)
-    keys[loops] = -1
-    keys.sort()
-    keys = keys[len(loops) :]
-    indptr = np.searchsorted(keys, np.arange(n_nodes + 1, dtype=np.int64) << 32).astype(np.int32)
-    matrix = sp.csr_array((np.ones(len(keys), bool), keys.astype(np.int32), indptr), (n_nodes,) * 2)
-    matrix.has_sorted_indices = True
-    matrix.sum_duplicates()
-    return matrix
+def _structure(
+    indices: np.ndarray, indptr: np.ndarray, weights: np.ndarray | None, directed: bool
+) -> Structure:
+    """Divide positive weights by the largest. None becomes 0 in float32."""
+    data, largest = np.ones(len(indices), np.float32), 1.0
+    if weights is not None:
+        largest = float(weights.max(initial=0)) or 1.0
+        np.divide(weights, largest, out=data, dtype=np.float64)
+        np.maximum(data, np.finfo(np.float32).tiny, out=data)
+    return Structure(square_csr(data, indices, indptr), directed, weights, largest)
