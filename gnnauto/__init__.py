@@ -4,17 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gnnauto.estimators import ChebNetClassifier, GATClassifier
+    from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
     from gnnauto.features import MapFeatures
     from gnnauto.graph import Graph, Nodes
     from gnnauto.io import load, load_tables, save
-    from gnnauto.search import AutoGNNClassifier, TunerSearchCV
+    from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
 
 __version__ = "0.1.0"
 __all__ = [
     "AutoGNNClassifier",
+    "AutoGNNRegressor",
     "ChebNetClassifier",
+    "ChebNetRegressor",
     "GATClassifier",
+    "GATRegressor",
     "Graph",
     "MapFeatures",
     "Nodes",
@@ -27,8 +30,11 @@ __all__ = [
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
     "AutoGNNClassifier": "search",
+    "AutoGNNRegressor": "search",
     "ChebNetClassifier": "estimators",
+    "ChebNetRegressor": "estimators",
     "GATClassifier": "estimators",
+    "GATRegressor": "estimators",
     "Graph": "graph",
     "MapFeatures": "features",
     "Nodes": "graph",
@@ -37,7 +43,7 @@ _HOMES = {
     "load_tables": "io",
     "save": "io",
 }
-_SUBPACKAGES = ("datasets", "layers", "ops", "plot")
+_SUBPACKAGES = ("datasets", "inspection", "layers", "ops", "plot")
 
 
 def __getattr__(name: str) -> Any:

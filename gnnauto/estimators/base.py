@@ -1,52 +1,55 @@
-"""Fitting and prediction, for any family of network."""
+"""Fitting and prediction, for any family of network and any task."""
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-from scipy.special import softmax
 from sklearn.base import (
     BaseEstimator,
-    ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
+    is_regressor,
 )
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.facts import Facts, gather_facts
-from gnnauto.estimators.options import check_options
-from gnnauto.estimators.scoring import score_probabilities
+from gnnauto.estimators.inductive import restrict
+from gnnauto.estimators.inputs import require_examples, require_table
+from gnnauto.estimators.memory import Footprint, Shape
+from gnnauto.estimators.options import check_options, check_options_suit
+from gnnauto.estimators.parameters import Parameters
+from gnnauto.estimators.schedule import Planner, check_fits, most_nodes_at_once, settle_epochs
+from gnnauto.estimators.tasks import Task, task_for
 from gnnauto.estimators.validation import (
-    check_labels,
     check_sample_weight,
+    check_targets,
     check_validation_set,
     hold_out,
-    weigh_classes,
 )
-from gnnauto.features import FeatureEncoder, NeighbourGraph, check_no_leak
-from gnnauto.graph import Graph, Nodes, as_nodes
+from gnnauto.features import EdgeEncoder, FeatureEncoder, NeighbourGraph, check_no_leak
+from gnnauto.graph import Graph, Graphs, Nodes
 from gnnauto.graph.cache import remember
 
 if TYPE_CHECKING:
-    from gnnauto.training.loop import Score
+    from gnnauto.estimators.batches import Feeder
+    from gnnauto.estimators.feeds import Targets
     from gnnauto.training.network import Network
-    from gnnauto.training.program import Labelled, Program
+    from gnnauto.training.program import Program
 
 _FEWEST_LABELS_TO_HOLD_OUT = 1000  # a smaller hold-out is too noisy to repay the labels it takes
 _HELD_OUT_SHARE = 0.1
-_EPOCHS_WITH_VALIDATION, _EPOCHS_WITHOUT = 1000, 200
 
 
-class _Examples(NamedTuple):
-    nodes: Nodes
-    codes: np.ndarray
+class _Labelled(NamedTuple):
+    X: Nodes | Graphs
+    y: np.ndarray
     weights: np.ndarray
 
-    def where(self, mask: np.ndarray) -> _Examples:
-        return _Examples(self.nodes[mask], self.codes[mask], self.weights[mask])
+    def where(self, mask: np.ndarray) -> _Labelled:
+        return _Labelled(self.X[mask], self.y[mask], self.weights[mask])
 
 
 @remember(
@@ -57,10 +60,8 @@ def _fitted_encoder(graph: Graph, scaling: str | None) -> FeatureEncoder:
     return FeatureEncoder(scaling).fit(graph)
 
 
-class GraphClassifier(
-    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
-):
-    """The base of the classifiers. A family gives its signature, defaults and layers."""
+class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """The base of the estimators. A family gives its parameters, defaults and layers."""
 
     _shape_options: ClassVar[tuple[str, ...]] = (
         "hidden_size",
@@ -69,52 +70,63 @@ class GraphClassifier(
         "residual",
         "norm",
         "activation",
+        "readout",
+        "precomputed",
     )
-    """The options that the architecture depends on."""
+    """The entries of ``config_`` that the architecture depends on."""
+    _uses_edge_features: ClassVar[bool] = False
+    _can_precompute: ClassVar[bool] = False
 
     weights_: list[np.ndarray]
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
+    task_: Task
+    config_: dict[str, Any]
 
     def _defaults(self, options: dict[str, Any], facts: Facts) -> dict[str, Any]:
-        """The value of each option that may be "auto"."""
+        """The value of each of the family's options that may be "auto"."""
         raise NotImplementedError
 
-    def _assemble(self, config: dict[str, Any], n_features: int, n_outputs: int) -> Network:
+    def _layers(self, config: dict[str, Any], n_outputs: int) -> list[tuple[Any, int]]:
+        """Each graph layer, or None for a dense one, and its output's width."""
         raise NotImplementedError
 
-    def _floats_per_node_and_edge(self, config: dict[str, Any]) -> tuple[int, int]:
-        """What training holds for each node in each layer, and once for each edge."""
+    def _shape(self, config: dict[str, Any]) -> Shape:
         raise NotImplementedError
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
-        """Train on some labelled nodes. The rest of their graph passes messages.
+        """Train on labelled graphs, or on nodes while the rest of their graph passes messages.
 
         Parameters
         ----------
-        X : Nodes or Graph
+        X : Nodes, Graph or list of Graph
             With `n_neighbors`, an array or a DataFrame.
-        y : array-like of shape (len(X),)
-            The class of each node.
+        y : array-like of shape (len(X),) or (len(X), n_outputs)
+            For a classifier, classes or an indicator matrix of labels. For a regressor, numbers.
         sample_weight : array-like of shape (len(X),), optional
         X_val, y_val : optional
-            Other labelled nodes. They choose the best epoch and are never trained on.
+            Other labelled examples. They choose the best epoch and are never trained on.
         """
-        options = check_options(type(self).__name__, self.get_params(deep=False))
-        # Work on a copy, so that a failed fit leaves an earlier one whole.
-        draft = object.__new__(type(self))
+        options = self._options()
         resume = options["warm_start"] and self.__sklearn_is_fitted__()
-        draft.__dict__.update(vars(self) if resume else self.get_params(deep=False))
-        draft._fit(options, resume, X, y, sample_weight, X_val, y_val)
+        # Work on a copy, so that a failed fit leaves an earlier one whole.
+        draft = self._draft(resume)
+        training, validation = draft._read(options, resume, X, y, sample_weight, X_val, y_val)
+        draft._fit(options, resume, training, validation)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(vars(draft))
         return self
 
-    def _fit(
+    def _options(self) -> dict[str, Any]:
+        given = check_options(type(self).__name__, self.get_params(deep=False))
+        return {"class_weight": None, "consistency": 0.0} | given
+
+    def _draft(self, resume: bool) -> Self:
+        draft = object.__new__(type(self))
+        draft.__dict__.update(vars(self) if resume else self.get_params(deep=False))
+        return draft
+
+    def _read(
         self,
         options: dict[str, Any],
         resume: bool,
@@ -123,89 +135,126 @@ class GraphClassifier(
         sample_weight: Any,
         X_val: Any,
         y_val: Any,
-    ) -> None:
-        nodes = self._training_nodes(X, options["n_neighbors"], resume)
+    ) -> tuple[_Labelled, _Labelled | None]:
+        """Check the data, and settle the task."""
+        examples = self._training_examples(X, options["n_neighbors"], resume)
         # A k-NN graph's ids are made up, so they say nothing of a Series's order.
-        rows = nodes if self.neighbours_ is None else nodes.positions
-        labels = check_labels(rows, y)
-        val_labels = check_validation_set(X, labels, X_val, y_val)
-        classes, codes = np.unique(labels, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError(f"y holds {len(classes)} class, and training needs at least 2.")
-        check_no_leak(nodes, labels)
+        rows = examples if self.neighbours_ is None else examples.positions
+        regression = is_regressor(self)
+        y = check_targets(rows, y, regression)
+        y_val = check_validation_set(rows, y, X_val, y_val, regression)
+        weights = check_sample_weight(rows, sample_weight)
+        task = task_for(y[weights > 0] if regression else y, regression)
+        if resume and not self.task_.accepts(task):
+            raise ValueError(
+                "With warm_start, y must hold the classes or columns of the first fit."
+            )
+        self.task_ = self.task_ if resume else task
+        check_options_suit(options, task.kind, isinstance(examples, Graphs))
+        check_no_leak(examples, y, regression)
+        if task.kind == "labels" and (y.sum(axis=1) == 1).all():
+            warnings.warn(
+                "Each row of y has exactly one label, yet as a matrix it is a multilabel task. For "
+                "one class in each row, pass y.argmax(axis=1).",
+                stacklevel=3,
+            )
+        held_out = None if y_val is None else self._examples(X_val)
+        if options["inductive"] and self.neighbours_ is None:
+            examples, held_out = restrict(examples, held_out)
+        training = _Labelled(examples, y, weights)
+        if held_out is None or y_val is None:
+            return training, None
+        return training, _Labelled(held_out, y_val, np.ones(len(y_val)))
+
+    def _fit(
+        self,
+        options: dict[str, Any],
+        resume: bool,
+        training: _Labelled,
+        validation: _Labelled | None,
+    ) -> None:
         if not resume:
-            self.classes_ = classes
-            self.encoder_ = _fitted_encoder(nodes.graph, options["scaling"])
-            self.n_features_in_ = self.encoder_.n_features_in_
-            if hasattr(self.encoder_, "feature_names_in_"):
-                self.feature_names_in_ = self.encoder_.feature_names_in_
+            self._fit_encoders(training.X, options)
             self.seed_ = int(check_random_state(_own(options["random_state"])).randint(2**31))
             self.history_: dict[str, list[float]] = {}
             self.n_iter_ = 0
-        elif not np.array_equal(classes, self.classes_):
-            raise ValueError("With warm_start, y must hold the classes of the first fit.")
-
-        weights = check_sample_weight(rows, sample_weight)
-        if not weights.any():
-            raise ValueError("sample_weight must hold at least one non-zero number.")
-        by_class = weigh_classes(options["class_weight"], labels, weights)
-        training = _Examples(nodes, codes, weights * by_class[codes])
+        balance = self.task_.balance(options["class_weight"], training.y, training.weights)
         training = training.where(training.weights > 0)
-        if not len(training.codes):
-            raise ValueError("class_weight gives every training node zero weight.")
-        fraction = 0.0 if val_labels is not None else _held_out_share(options, len(training.codes))
-        validation = None
-        if val_labels is not None:
-            val_codes = pd.Index(classes).get_indexer(pd.Index(val_labels))
-            validation = _Examples(self._nodes(X_val), val_codes, by_class[val_codes])
-        elif fraction:
+        fraction = 0.0 if validation is not None else _held_out_share(options, len(training.y))
+        if fraction:
             random = np.random.default_rng(self.seed_)
-            held = hold_out(training.nodes.positions, training.codes, fraction, random)
+            held = hold_out(training.X.positions, self.task_.strata(training.y), fraction, random)
             if held.any():
                 training, validation = training.where(~held), training.where(held)
 
-        config = self._settle(options, gather_facts(training.nodes, training.codes, self.encoder_))
-        config["validation_fraction"] = fraction or None
-        if config["max_epochs"] == "auto":
-            stops = validation is not None and config["patience"] is not None
-            config["max_epochs"] = _EPOCHS_WITH_VALIDATION if stops else _EPOCHS_WITHOUT
+        facts = gather_facts(training.X, training.y, self.task_, self.encoder_)
         if resume:
-            self._check_resumable(options, config)
+            options = self._resumed(options)
+        config = self._settle(options, facts, training.X)
+        config["validation_fraction"] = fraction or None
+        settle_epochs(config, len(training.y), validation is not None)
+        if resume and config["precomputed"] != self.config_["precomputed"]:
+            raise ValueError("warm_start cannot change batch_size or fanout so far for ChebNet.")
+        check_fits(config)
         self.config_ = config
-        self._train(training, validation, options, resume)
+        self._train(training, validation, balance, options, resume)
 
-    def _settle(self, options: dict[str, Any], facts: Facts) -> dict[str, Any]:
-        defaults = self._defaults(options, facts)
+    def _fit_encoders(self, examples: Nodes | Graphs, options: dict[str, Any]) -> None:
+        graph = examples.graph
+        self.encoder_ = _fitted_encoder(graph, options["scaling"])
+        self.n_features_in_ = self.encoder_.n_features_in_
+        if hasattr(self.encoder_, "feature_names_in_"):
+            self.feature_names_in_ = self.encoder_.feature_names_in_
+        edges = EdgeEncoder().fit(graph) if self._uses_edge_features else None
+        self.edge_encoder_ = edges if edges is not None and edges.n_features_out_ else None
+
+    def _settle(
+        self, options: dict[str, Any], facts: Facts, examples: Nodes | Graphs
+    ) -> dict[str, Any]:
+        defaults = {
+            "linear_head": facts.whole_graphs,
+            "readout": "sum" if facts.whole_graphs else None,
+            "consistency": facts.consistency,
+        } | self._defaults(options, facts)
         config = {
             name: defaults.get(name, value) if isinstance(value, str) and value == "auto" else value
             for name, value in options.items()
             if name not in ("callbacks", "random_state", "verbose", "warm_start")
         }
+        can_precompute = self._can_precompute and not self.encoder_.sparse_
+        footprint = self._footprint(config)
+        config |= Planner(options, config, footprint, examples, can_precompute).plan()
+        if config["batch_size"] is not None:
+            config["consistency"] = 0.0
         if config["input_dropout"] is None:
             config["input_dropout"] = config["dropout"]
         if config["monitor"] == "auto":
             config["monitor"] = "accuracy" if config["consistency"] else "loss"
-        if hasattr(self, "encoder_"):
-            config["scaling"] = self.encoder_.scaling_
+        config["scaling"] = self.encoder_.scaling_
         return config
 
-    def _check_resumable(self, options: dict[str, Any], config: dict[str, Any]) -> None:
-        for name in (*self._shape_options, "n_neighbors", "scaling"):
+    def _resumed(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The options, with the architecture held to that of the first fit."""
+        kept = {}
+        for name in options.keys() & {*self._shape_options, "n_neighbors", "scaling"}:
             if options[name] == "auto" and name != "lambda_max":
-                config[name] = self.config_[name]
+                kept[name] = self.config_[name]
             elif options[name] != self.config_[name]:
                 raise ValueError(
                     f"warm_start cannot change {name} from {self.config_[name]!r} to "
                     f"{options[name]!r}. Set warm_start=False to start again."
                 )
+        return options | kept
 
     def _train(
         self,
-        training: _Examples,
-        validation: _Examples | None,
+        training: _Labelled,
+        validation: _Labelled | None,
+        balance: np.ndarray,
         options: dict[str, Any],
         resume: bool,
     ) -> None:
+        from gnnauto.estimators.feeds import feeds
         from gnnauto.training.callbacks import Callbacks
         from gnnauto.training.loop import train
 
@@ -218,15 +267,20 @@ class GraphClassifier(
             config["learning_rate"],
             self.n_iter_ + config["max_epochs"],
         )
-        held_out, score = (
-            self._labelled(validation, trainable=False) if validation else (None, None)
-        )
+        targets = self._targets(training, balance)
+        held_out = None if validation is None else self._targets(validation, balance)
+        if not resume:
+            offsets = training.X.graph.offsets
+            size = 1 if offsets is None else np.diff(offsets)[targets.positions].mean()
+            self.weights_ = program.initial_weights(
+                random, self.task_.first_bias(targets.table), size
+            )
+        most_nodes = self._most_nodes((validation or training).X.graph)
         self.weights_, history = train(
             program,
-            self.weights_ if resume else program.initial_weights(random),
-            self._labelled(training, trainable=True)[0],
-            held_out,
-            score,
+            self.weights_,
+            *feeds(targets, held_out, config, most_nodes, random),
+            None if validation is None or config["monitor"] == "loss" else self._scorer(validation),
             config,
             callbacks,
             random,
@@ -240,131 +294,112 @@ class GraphClassifier(
         }
         self._n_features_out = program.network.embedding_width
 
-    def _labelled(self, examples: _Examples, *, trainable: bool) -> tuple[Labelled, Score | None]:
-        from gnnauto.estimators.batches import batch_for
-        from gnnauto.training.objectives import class_targets
-        from gnnauto.training.program import Labelled
+    def _targets(self, labelled: _Labelled, balance: np.ndarray) -> Targets:
+        from gnnauto.estimators.feeds import Targets
 
-        config, (nodes, codes, weights) = self.config_, examples
-        # Batch statistics and the consistency term involve every node, so nothing can be pruned.
-        whole = trainable and (config["norm"] == "batch" or config["consistency"] > 0)
-        network = self._program().network
-        batch, rows = batch_for(nodes, self.encoder_, network, trainable=trainable, whole=whole)
-        targets = class_targets(rows, codes, weights, (int(batch.reach[0]), len(self.classes_)))
-        if trainable or config["monitor"] == "loss":
-            return Labelled(batch, targets), None
-        labels = self.classes_[codes]
+        positions, rows = np.unique(labelled.X.positions, return_inverse=True)
+        table = self.task_.targets(rows, labelled.y, labelled.weights) * balance
+        if not (total := self.task_.total_weight(table)):
+            raise ValueError("class_weight gives zero weight to all of X, or to all of X_val.")
+        return Targets(
+            self._feeder(labelled.X.graph), positions, (table / total).astype(np.float32)
+        )
 
-        def score(logits: np.ndarray) -> float:
-            probabilities = _probabilities(logits[rows])
-            return score_probabilities(
-                config["monitor"], self.classes_, probabilities, nodes, labels
-            )
+    def _scorer(self, validation: _Labelled) -> Any:
+        X, y, _ = validation
+        rows = np.unique(X.positions, return_inverse=True)[1]
+        task, monitor = self.task_, self.config_["monitor"]
+        return lambda logits: task.score(monitor, task.outputs(logits[rows]), X, y)
 
-        return Labelled(batch, targets), score
-
-    def _training_nodes(self, X: Any, n_neighbors: int | None, resume: bool) -> Nodes:
+    def _training_examples(self, X: Any, n_neighbors: int | None, resume: bool) -> Nodes | Graphs:
         self.neighbours_ = None if n_neighbors is None else NeighbourGraph(n_neighbors)
         if self.neighbours_ is not None:
-            return self.neighbours_.fit_transform(self._table(X, reset=not resume))
-        nodes = self._nodes(X)
-        if not len(nodes):
+            return self.neighbours_.fit_transform(require_table(self, X, reset=not resume))
+        examples = self._examples(X)
+        if not len(examples):
             raise ValueError("X holds no nodes. Choose the labelled ones with graph.nodes(ids).")
-        return nodes
+        return examples
 
-    def _table(self, X: Any, *, reset: bool) -> Any:
-        if as_nodes(X) is not None:
-            raise ValueError(
-                "n_neighbors builds a graph for plain tables, but X already has a graph, whose "
-                "edges would be lost. Set n_neighbors=None."
-            )
-        if isinstance(X, pd.DataFrame):
-            return X
-        return validate_data(self, X, reset=reset, accept_sparse="csr")
-
-    def _nodes(self, X: Any) -> Nodes:
+    def _examples(self, X: Any) -> Nodes | Graphs:
         if self.neighbours_ is not None:
-            return self.neighbours_.transform(self._table(X, reset=False))
-        nodes = as_nodes(X)
-        if nodes is None:
-            raise ValueError(
-                f"X must be a Graph or graph.nodes(ids), got {type(X).__name__}, which has no "
-                "edges. If a Pipeline step made it, wrap that step: MapFeatures(StandardScaler()). "
-                "Tools that copy X into an array, such as Bagging, OneVsOne, SelfTraining and "
-                "permutation_importance, lose the graph. For a table with no edges, set "
-                "n_neighbors=k to link similar rows."
-            )
-        return nodes
+            return self.neighbours_.transform(require_table(self, X, reset=False))
+        is_fitted = self.__sklearn_is_fitted__()
+        return require_examples(X, self.config_["readout"] is not None if is_fitted else None)
+
+    def _feeder(self, graph: Graph) -> Feeder:
+        from gnnauto.estimators.batches import Feeder
+
+        return Feeder(graph, self.encoder_, self.edge_encoder_, self._program().network)
+
+    def _widths(self) -> tuple[int, int, int]:
+        """The numbers of encoded features, of encoded edge features and of outputs."""
+        n_edge_features = self.edge_encoder_.n_features_out_ if self.edge_encoder_ else 0
+        n_outputs = self.task_.n_outputs if hasattr(self, "task_") else 2
+        return self.encoder_.n_features_out_, n_edge_features, n_outputs
+
+    def _footprint(self, config: dict[str, Any]) -> Footprint:
+        stored = getattr(self.encoder_, "values_per_row_", self.encoder_.n_features_out_)
+        return Footprint(self._shape(config), config["n_layers"], stored, *self._widths())
+
+    def _most_nodes(self, graph: Graph) -> float:
+        return most_nodes_at_once(self.config_, self._footprint(self.config_), graph)
 
     def _network(self) -> Network:
-        return self._assemble(self.config_, self.encoder_.n_features_out_, len(self.classes_))
+        from gnnauto.training.network import stack
+
+        *inputs, n_outputs = self._widths()
+        return stack(self._layers(self.config_, n_outputs), inputs[0], inputs[1], self.config_)
 
     def _program(self) -> Program:
         from gnnauto.training.program import program_for
 
         shape = tuple(self.config_[name] for name in self._shape_options)
-        widths = self.encoder_.n_features_out_, len(self.classes_)
-        return program_for((type(self), shape, widths), self._network)
+        return program_for((type(self), shape, self._widths()), self.task_.kind, self._network)
 
-    def _outputs(self, X: Any, *, embed: bool) -> np.ndarray:
+    def _run(self, X: Any, *, embed: bool) -> np.ndarray:
         check_is_fitted(self)
-        nodes = self._nodes(X)
-        if not len(nodes):
-            return np.zeros((0, self._n_features_out if embed else len(self.classes_)), np.float32)
-        from gnnauto import ops
-        from gnnauto.estimators.batches import batch_for
-
-        program = self._program()
-        batch, rows = batch_for(nodes, self.encoder_, program.network)
-        with ops.working():
-            outputs = program.outputs(program.pack(self.weights_), batch, embed).numpy()
-        if not np.isfinite(outputs).all():
-            raise FloatingPointError(
-                "The network overflowed on these features, which are far larger than in training."
+        examples = self._examples(X)
+        if not len(examples):
+            return np.zeros(
+                (0, self._n_features_out if embed else self.task_.n_outputs), np.float32
             )
-        return outputs[rows]
+        from gnnauto.estimators.inference import run_network
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each node's probability of each class, in the order of ``classes_``."""
-        return _probabilities(self._outputs(X, embed=False))
+        feeder, most_nodes = self._feeder(examples.graph), self._most_nodes(examples.graph)
+        fitted = self._program(), self.weights_, lambda: self.model_
+        return run_network(*fitted, feeder, examples.positions, most_nodes, embed)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        logits = self._run(X, embed=False)
+        return self.task_.outputs(logits)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each node's likeliest class. `X` may be of any graph with the same features."""
-        likeliest = self._outputs(X, embed=False).argmax(axis=1)
-        return self.classes_[likeliest]
+        """Each row's likeliest class, its labels, or its values.
+
+        `X` may be of any graph with the same features.
+        """
+        outputs = self._outputs(X)
+        return self.task_.decide(outputs)
 
     def transform(self, X: Any) -> np.ndarray:
-        """Each node's embedding: the last hidden layer, or the logits if there is none."""
-        return self._outputs(X, embed=True)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on labelled nodes."""
-        return float(super().score(X, check_labels(X, y), sample_weight))
+        """Each row's embedding: the last hidden layer, or the raw outputs if there is none."""
+        return self._run(X, embed=True)
 
     def memory_needed(self, X: Any) -> int:
-        """A rough estimate of the bytes that `fit` needs on the graph of `X`."""
-        options = check_options(type(self).__name__, self.get_params(deep=False))
-        config = self._settle(options, Facts())
-        nodes = as_nodes(X)
-        n_nodes, n_features = (
-            np.shape(X) if nodes is None else (nodes.graph.n_nodes, nodes.shape[1])
-        )
-        n_edges = 2 * (
-            n_nodes * (config["n_neighbors"] or 0) if nodes is None else nodes.graph.n_edges
-        )
-        features = None if nodes is None else nodes.graph.features
-        stored = getattr(features, "nnz", n_nodes * n_features)
-        per_node, per_edge = self._floats_per_node_and_edge(config)
-        activations = n_nodes * per_node * (config["n_layers"] + 1)
-        return 4 * (
-            activations + (n_edges + n_nodes) * per_edge + 4 * stored + n_features * per_node
-        )
+        """A rough estimate of the bytes that `fit` needs for `X`, besides its graph."""
+        options, draft = self._options(), self._draft(resume=False)
+        examples = draft._training_examples(X, options["n_neighbors"], resume=False)
+        draft._fit_encoders(examples, options)
+        facts = Facts(whole_graphs=isinstance(examples, Graphs))
+        return draft._settle(options, facts, examples)["memory_needed"]
 
     @property
     def model_(self) -> Network:
         """A new Keras model with the fitted weights.
 
-        It maps ``[encoder_.transform(graph), model.prepare(graph)]`` to each node's logits.
+        It maps ``[encoder_.transform(graph), model.prepare(graph)]`` to each node's logits, or to
+        its standardised values. With edge features, pass ``edge_encoder_.transform(graph)`` to
+        ``prepare`` too.
         """
         check_is_fitted(self)
         network = self._network()
@@ -386,10 +421,6 @@ def _own(random_state: Any) -> Any:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     return np.random.RandomState() if random_state is None else random_state
-
-
-def _probabilities(logits: np.ndarray) -> np.ndarray:
-    return softmax(logits.astype(np.float64), axis=1)
 
 
 def _held_out_share(options: dict[str, Any], n_labels: int) -> float:

@@ -1,72 +1,162 @@
-"""From nodes to the tensors that a program takes, cached across folds and trials."""
+"""From a graph to the tensors that a program takes, cached across folds and trials."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 import tensorflow as tf
 
-from gnnauto.features import FeatureEncoder
-from gnnauto.graph import Graph, Nodes
+from gnnauto import ops
+from gnnauto.features import EdgeEncoder, FeatureEncoder
+from gnnauto.graph import Graph
 from gnnauto.graph.arrays import content_key
-from gnnauto.graph.blocks import receptive_field, sparse_arrays
+from gnnauto.graph.blocks import (
+    Block,
+    member_arrays,
+    member_block,
+    receptive_field,
+    rings,
+    sparse_arrays,
+)
 from gnnauto.graph.cache import remember
-from gnnauto.graph.operators import message_matrix
+from gnnauto.graph.operators import AttentionEdges, message_matrix
+from gnnauto.ops import Sparse
+from gnnauto.training.layerwise import Rows
 from gnnauto.training.network import Network
 from gnnauto.training.program import Batch
 
 _MOST_VALUES_COPIED = 2**22  # larger blocks share one copy of the features
-
-
-def batch_for(
-    nodes: Nodes,
-    encoder: FeatureEncoder,
-    network: Network,
-    *,
-    trainable: bool = False,
-    whole: bool = False,
-) -> tuple[Batch, np.ndarray]:
-    """What the nodes' outputs depend on, or the `whole` graph, and each node's output row."""
-    if whole:
-        targets, rows = np.arange(nodes.graph.n_nodes), nodes.positions
-    else:
-        targets, rows = np.unique(nodes.positions, return_inverse=True)
-    return _batch(nodes.graph, targets, encoder, network, trainable), rows
-
-
-def _features_key(graph: Graph, encoder: FeatureEncoder) -> tuple[Any, ...]:
-    return graph.structure_key, graph.n_anchored, graph.features_key, graph.ids_key, encoder.key_
-
-
-def _key(
-    graph: Graph, targets: np.ndarray, encoder: FeatureEncoder, network: Network, trainable: bool
-) -> tuple[Any, ...]:
-    messages = network.graph_layer.operator, network.hops
-    return *_features_key(graph, encoder), *messages, content_key(targets), trainable
+_MOST_VALUES_KEPT = 2**27  # mini-batches of more features encode their own rows
 
 
 def _bytes(tensors: Any) -> int:
-    return sum(4 * tensor.shape.num_elements() for tensor in tf.nest.flatten(tensors))
+    return sum(4 * int(np.prod(tensor.shape)) for tensor in tf.nest.flatten(tensors))
 
 
-@remember(_key, entries=24, megabytes=512, size=_bytes)
-def _batch(
-    graph: Graph, targets: np.ndarray, encoder: FeatureEncoder, network: Network, trainable: bool
-) -> Batch:
-    layer = network.graph_layer
-    block = receptive_field(message_matrix(layer.operator, graph), targets, network.hops)
-    edges = sparse_arrays(block.matrix, trainable=trainable, ordered=layer.ordered_edges)
-    edges = tf.nest.map_structure(tf.constant, edges)
-    is_large = len(block.nodes) * encoder.n_features_out_ > _MOST_VALUES_COPIED
-    if not encoder.sparse_ and is_large and 2 * len(block.nodes) > graph.n_nodes:
-        features = {"matrix": _all_features(graph, encoder), "rows": block.nodes.astype(np.int32)}
-    else:
-        features = encoder.transform(graph, block.nodes)
-    if sp.issparse(features):
-        features = sparse_arrays(features, trainable=trainable)
-    return tf.nest.map_structure(tf.convert_to_tensor, Batch(features, edges, block.reach))
+def _tensors(arrays: Any) -> Any:
+    if isinstance(arrays, dict):
+        return {name: _tensors(array) for name, array in arrays.items()}
+    return ops.as_tensor(arrays) if isinstance(arrays, np.ndarray) else arrays
 
 
-@remember(_features_key, entries=2, megabytes=1024, size=_bytes)
-def _all_features(graph: Graph, encoder: FeatureEncoder) -> Any:
-    return tf.constant(encoder.transform(graph))
+class Feeder:
+    """Cuts one graph into batches for one kind of network.
+
+    Targets are distinct, sorted rows of the graph or, in a union, numbers of its members.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        encoder: FeatureEncoder,
+        edge_encoder: EdgeEncoder | None,
+        network: Network,
+    ) -> None:
+        self.graph, self.encoder, self.edge_encoder = graph, encoder, edge_encoder
+        self.layer, self.hops = network.graph_layer, network.hops
+        self.features_key = graph.structure_key, graph.features_key, graph.ids_key, encoder.key_
+        self.key: tuple[Any, ...] = (*self.features_key, self.layer.operator, self.hops)
+        if edge_encoder is not None:
+            self.key += graph.edge_features_key, edge_encoder.key_
+
+    @cached_property
+    def matrix(self) -> sp.csr_array:
+        return message_matrix(self.layer.operator, self.graph)
+
+    def block(self, targets: np.ndarray) -> Block:
+        """All that the targets' outputs depend on."""
+        if self.graph.offsets is not None:
+            return member_block(self.matrix, self.graph.offsets, targets, self.hops)
+        return receptive_field(self.matrix, targets, self.hops)
+
+    def reaches_more(self, targets: np.ndarray, most_nodes: float) -> bool:
+        """Whether the block of these nodes would hold more than `most_nodes`."""
+        if self.graph.n_nodes <= most_nodes:
+            return False
+        return sum(map(len, rings(self.matrix, targets, self.hops, most_nodes))) > most_nodes
+
+    def groups(self, members: np.ndarray, most_nodes: float) -> Iterator[np.ndarray]:
+        """Members of a union, in runs of about `most_nodes`."""
+        assert self.graph.offsets is not None
+        runs = np.cumsum(np.diff(self.graph.offsets)[members]) // max(1, most_nodes)
+        yield from np.split(members, np.flatnonzero(np.diff(runs)) + 1)
+
+    @remember(
+        lambda self, targets, trainable: (*self.key, content_key(targets), trainable),
+        entries=24,
+        megabytes=512,
+        size=_bytes,
+    )
+    def exact(self, targets: np.ndarray, trainable: bool) -> Batch:
+        return self.batch(self.block(targets), trainable)
+
+    def batch(self, block: Block, trainable: bool = False, one_of_many: bool = False) -> Batch:
+        edges = sparse_arrays(block.matrix, trainable=trainable, ordered=self.layer.ordered_edges)
+        if self.edge_encoder is not None:
+            edges["features"] = self._edge_features.take(block.entries(self.matrix), axis=0)
+        if block.sizes is not None:
+            edges |= member_arrays(block.sizes)
+        features = self._features(block.nodes, one_of_many)
+        if sp.issparse(features):
+            features = sparse_arrays(features, trainable=trainable)
+        return Batch(*map(_tensors, (features, edges, block.reach)))
+
+    def whole(self) -> tuple[Rows, Sparse]:
+        """The features and edges of a pass made layer by layer. The edges are not copied."""
+
+        def read(rows: slice) -> Any:
+            features = self.encoder.transform(self.graph, np.arange(rows.start, rows.stop))
+            is_sparse = self.encoder.sparse_
+            return _tensors(sparse_arrays(features, trainable=False) if is_sparse else features)
+
+        edges = sparse_arrays(self.matrix, trainable=False)
+        if self.edge_encoder is not None:
+            edges["features"] = _tensors(self._edge_features)
+        encoder = self.encoder
+        return Rows(
+            read,
+            self.graph.n_nodes,
+            encoder.n_features_out_,
+            getattr(encoder, "values_per_row_", encoder.n_features_out_),
+        ), edges
+
+    def _features(self, nodes: np.ndarray, one_of_many: bool) -> Any:
+        graph, encoder = self.graph, self.encoder
+        if one_of_many:
+            is_small = (
+                graph.n_nodes * getattr(encoder, "values_per_row_", encoder.n_features_out_)
+                <= _MOST_VALUES_KEPT
+            )
+            shares = (is_small and not getattr(graph, "features_mapped", False)) or self._is_table
+        else:
+            is_large = len(nodes) * encoder.n_features_out_ > _MOST_VALUES_COPIED
+            shares = not encoder.sparse_ and is_large and 2 * len(nodes) > graph.n_nodes
+        if not shares:
+            return encoder.transform(graph, nodes)
+        if encoder.sparse_:
+            return self._all_features[nodes]
+        return {"matrix": self._all_features, "rows": nodes.astype(np.int32)}
+
+    @cached_property
+    def _is_table(self) -> bool:
+        """Dates and text are too slow to parse again at each step."""
+        return isinstance(self.graph.features, pd.DataFrame)
+
+    @cached_property
+    @remember(
+        lambda self: self.features_key,
+        entries=2,
+        megabytes=1024,
+        size=lambda matrix: 8 * matrix.nnz if sp.issparse(matrix) else _bytes(matrix),
+    )
+    def _all_features(self) -> Any:
+        return _tensors(self.encoder.transform(self.graph))
+
+    @cached_property
+    @remember(lambda self: self.key, entries=2, megabytes=512, size=_bytes)
+    def _edge_features(self) -> np.ndarray:
+        assert self.edge_encoder is not None
+        return AttentionEdges().with_loops(self.graph, self.edge_encoder.transform(self.graph))

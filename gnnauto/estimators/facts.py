@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gnnauto.estimators.tasks import Task
 from gnnauto.features import FeatureEncoder
-from gnnauto.graph import Nodes
+from gnnauto.graph import Graphs, Nodes
 
 _FEWEST_LABELLED_EDGES = 30
 _MANY_FEATURES = 256
@@ -23,14 +24,20 @@ class Facts(NamedTuple):
     """Labels are few, and nothing speaks against linked nodes sharing a class."""
     consistency: float = 0.0
     """The term helps where dropout is strong and labels few, but costs a whole-graph epoch."""
+    whole_graphs: bool = False
 
 
-def gather_facts(nodes: Nodes, codes: np.ndarray, encoder: FeatureEncoder) -> Facts:
+def gather_facts(
+    nodes: Nodes | Graphs, y: np.ndarray, task: Task, encoder: FeatureEncoder
+) -> Facts:
     wide = encoder.sparse_ or encoder.n_features_out_ >= _MANY_FEATURES
+    codes = task.strata(y)
     few_labels = bool(len(codes) < _FEW_LABELS_PER_CLASS * (codes.max() + 1))
+    if isinstance(nodes, Graphs):
+        return Facts(wide, few_labels, whole_graphs=True)
     agreement = homophily(nodes, codes) if few_labels else None
     lean_on_graph = few_labels and (agreement is None or agreement > _CLEAR_HOMOPHILY)
-    affordable = nodes.graph.n_nodes <= _MOST_NODES_FOR_CONSISTENCY
+    affordable = task.kind == "classes" and nodes.graph.n_nodes <= _MOST_NODES_FOR_CONSISTENCY
     return Facts(wide, few_labels, lean_on_graph, float(wide and lean_on_graph and affordable))
 
 

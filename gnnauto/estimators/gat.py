@@ -1,73 +1,33 @@
 """The graph attention network."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from gnnauto.estimators.base import GraphClassifier
+from gnnauto.estimators.base import GraphEstimator
 from gnnauto.estimators.facts import Facts
-from gnnauto.estimators.shared_docs import with_shared_docs
+from gnnauto.estimators.memory import Shape
+from gnnauto.estimators.parameters import with_parameters
+from gnnauto.estimators.predictors import GraphClassifier, GraphRegressor
+from gnnauto.estimators.shared_docs import documented
 
-if TYPE_CHECKING:
-    from gnnauto.training.network import Network
 
-
-@with_shared_docs
-class GATClassifier(GraphClassifier):
-    """Classify nodes with a graph attention network (Veličković et al. 2018).
-
-    Parameters
-    ----------
-    hidden_size : int or "auto", default="auto"
+@with_parameters
+class GAT(GraphEstimator):
+    """hidden_size : int or "auto", default="auto"
         The width of each head.
     heads : int, default=8
         The heads of each hidden layer, which are concatenated.
     output_heads : int, default=1
         The heads, averaged, of the graph layer that makes the output.
     attention_dropout : float or "auto", default="auto"
-    {shared}
-
-    Examples
-    --------
-    >>> from gnnauto import Graph
-    >>> graph = Graph([[1.0], [0.0], [0.0], [-1.0]], edges=[(0, 1), (2, 3)])
-    >>> model = GATClassifier(random_state=0).fit(graph.nodes([0, 3]), ["up", "down"])
-    >>> model.predict(graph.nodes([1, 2])).tolist()
-    ['up', 'down']
     """
 
-    _shape_options = (*GraphClassifier._shape_options, "heads", "output_heads")
+    heads: int = 8
+    output_heads: int = 1
+    attention_dropout: float | str = "auto"
+    activation: str = "elu"
 
-    def __init__(
-        self,
-        *,
-        hidden_size: int | str = "auto",
-        heads: int = 8,
-        output_heads: int = 1,
-        attention_dropout: float | str = "auto",
-        n_layers: int = 2,
-        linear_head: bool | str = "auto",
-        residual: bool | str = "auto",
-        norm: str | None = None,
-        activation: str = "elu",
-        dropout: float | str = "auto",
-        input_dropout: float | None = None,
-        l2: float | str = "auto",
-        learning_rate: float = 0.01,
-        max_epochs: int | str = "auto",
-        patience: int | None = 100,
-        monitor: Any = "auto",
-        validation_fraction: float | str | None = "auto",
-        class_weight: Any = None,
-        consistency: float | str = "auto",
-        warm_start: bool = False,
-        callbacks: list[Any] | None = None,
-        scaling: str | None = "auto",
-        n_neighbors: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._store(locals())
+    _shape_options = (*GraphEstimator._shape_options, "heads", "output_heads")
+    _uses_edge_features = True
 
     def search_space(self, hp: Any) -> dict[str, Any]:
         """The parameters that `TunerSearchCV` tunes by default, drawn from KerasTuner's `hp`."""
@@ -81,29 +41,60 @@ class GATClassifier(GraphClassifier):
     def _defaults(self, options: dict[str, Any], facts: Facts) -> dict[str, Any]:
         return {
             "hidden_size": 8,
-            "linear_head": False,
             "residual": not facts.lean_on_graph,
             "dropout": 0.6 if facts.wide else 0.1,
             "attention_dropout": 0.3 if facts.wide and facts.lean_on_graph else 0.0,
             "l2": 2e-3 if facts.few_labels else 5e-5,
-            "consistency": facts.consistency,
         }
 
-    def _assemble(self, config: dict[str, Any], n_features: int, n_outputs: int) -> Network:
+    def _layers(self, config: dict[str, Any], n_outputs: int) -> list[tuple[Any, int]]:
         from gnnauto.layers import GATConv
-        from gnnauto.training.network import UNINITIALISED, stack
+        from gnnauto.training.network import UNINITIALISED
 
         units, heads, has_head = config["hidden_size"], config["heads"], config["linear_head"]
         hidden = [
             (GATConv(units, heads, **UNINITIALISED), units * heads)
             for _ in range(config["n_layers"] - (not has_head))
         ]
-        last = (
-            None
-            if has_head
-            else GATConv(n_outputs, config["output_heads"], "mean", **UNINITIALISED)
-        )
-        return stack(hidden, (last, n_outputs), [], n_features, config)
+        if has_head:
+            return [*hidden, (None, n_outputs)]
+        last = GATConv(n_outputs, config["output_heads"], "mean", **UNINITIALISED)
+        return [*hidden, (last, n_outputs)]
 
-    def _floats_per_node_and_edge(self, config: dict[str, Any]) -> tuple[int, int]:
-        return 7 * config["hidden_size"] * config["heads"], 20
+    def _shape(self, config: dict[str, Any]) -> Shape:
+        width = config["hidden_size"] * config["heads"]
+        return Shape(config["n_layers"], width, 7 * width, 20, 1 + config["residual"])
+
+
+@documented(GAT)
+@with_parameters
+class GATClassifier(GAT, GraphClassifier):
+    """Classify nodes or graphs with a graph attention network (Veličković et al. 2018).
+
+    {shared}
+
+    Examples
+    --------
+    >>> from gnnauto import Graph
+    >>> graph = Graph([[1.0], [0.0], [0.0], [-1.0]], edges=[(0, 1), (2, 3)])
+    >>> model = GATClassifier(random_state=0).fit(graph.nodes([0, 3]), ["up", "down"])
+    >>> model.predict(graph.nodes([1, 2])).tolist()
+    ['up', 'down']
+    """
+
+
+@documented(GAT)
+@with_parameters
+class GATRegressor(GAT, GraphRegressor):
+    """Predict numbers for nodes or graphs with a graph attention network.
+
+    {shared}
+
+    Examples
+    --------
+    >>> from gnnauto import Graph
+    >>> graph = Graph([[1.0], [1.0], [-1.0], [-1.0]], edges=[(0, 1), (2, 3)])
+    >>> model = GATRegressor(random_state=0).fit(graph.nodes([0, 3]), [2e6, 8e6])
+    >>> (model.predict(graph.nodes([1, 2])) > 5e6).tolist()
+    [False, True]
+    """

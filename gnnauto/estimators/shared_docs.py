@@ -1,5 +1,6 @@
 """The part of the estimators' docstrings that they have in common."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 _Class = TypeVar("_Class", bound=type)
@@ -12,6 +13,8 @@ _SHARED = """n_layers : int, default=2
         Whether each graph layer adds a linear map of its input.
     norm : {None, "layer", "batch"}, default=None
         The normalisation of hidden layers.
+    readout : {"auto", "sum", "mean", "max", "attention"}, default="auto"
+        How the nodes of a whole graph are pooled. "auto" is "sum".
     activation : str
         The name of the hidden layers' Keras activation.
     dropout : float or "auto", default="auto"
@@ -22,20 +25,29 @@ _SHARED = """n_layers : int, default=2
     learning_rate : float, default=0.01
         Adam's.
     max_epochs : int or "auto", default="auto"
-        "auto" is 1,000 with early stopping on validation nodes, else 200.
-    patience : int or None, default=100
-        Epochs without progress before training stops. None runs every epoch.
+        "auto" is 1,000 with early stopping on validation nodes, else 200; fewer if an epoch
+        has many batches.
+    patience : int, None or "auto", default="auto"
+        Epochs without progress before training stops. None runs every epoch. "auto" is 100, or
+        fewer if an epoch has many batches.
     monitor : "auto", "loss", str or scorer, default="auto"
         What chooses the best epoch on the validation nodes. "auto" is the loss, or accuracy
         under `consistency`, whose confident predictions make the loss misleading.
     validation_fraction : float, None or "auto", default="auto"
         The share of labels held out when `fit` gets no `X_val`. "auto" is a tenth if there are
         1,000 labels or `monitor` is a scorer, else none.
-    class_weight : dict or "balanced", optional
-    consistency : float or "auto", default="auto"
-        The weight of a term that makes predictions on all nodes confident and stable.
     warm_start : bool, default=False
         If True, `fit` goes on from the fitted weights for up to `max_epochs` more.
+    inductive : bool, default=False
+        If True, `fit` sees only the nodes passed to it and the edges among them.
+    batch_size : int, None or "auto", default="auto"
+        Nodes or graphs in each step; None is all. "auto" is 32 graphs, or all nodes unless the
+        graph is large.
+    fanout : int, list of int, None or "auto", default="auto"
+        The neighbours that each node of a batch hears, hop by hop. None or -1 is all.
+    memory_limit : int or str, optional
+        Bytes, or text such as "4GB", that `fit` may use besides the graph. Past it, training
+        goes in batches or is refused. By default batches begin at 4 GB.
     callbacks : list, optional
         Keras callbacks, or functions ``f(epoch, logs)`` that return True to stop.
     scaling : {"auto", None, "standard", "robust", "row", "unit"}, default="auto"
@@ -43,12 +55,12 @@ _SHARED = """n_layers : int, default=2
         For a plain table with no edges: link each row to this many similar ones.
     random_state : int, RandomState or None, default=None
     verbose : int, default=0
-        1 shows a progress bar.
-
-    Attributes
-    ----------
-    classes_ : ndarray
-    n_features_in_ : int
+        1 shows a progress bar."""
+_CLASSIFIER = """
+    class_weight : dict or "balanced", optional
+    consistency : float or "auto", default="auto"
+        The weight of a term that makes predictions on all nodes confident and stable."""
+_ATTRIBUTES = """n_features_in_ : int
     n_iter_ : int
         The number of epochs run.
     history_ : dict of lists
@@ -58,7 +70,18 @@ _SHARED = """n_layers : int, default=2
     model_ : keras.Model"""
 
 
-def with_shared_docs(estimator: _Class) -> _Class:
-    """Fill in ``{shared}``."""
-    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", _SHARED)
-    return estimator
+def documented(family: type) -> Callable[[_Class], _Class]:
+    """Fill in ``{shared}``. The family's docstring lists its own parameters."""
+
+    def fill(estimator: _Class) -> _Class:
+        classifies = hasattr(estimator, "predict_proba")
+        text = (
+            f"Parameters\n    ----------\n    {(family.__doc__ or '').rstrip()}\n    {_SHARED}"
+            f"{_CLASSIFIER * classifies}\n\n    Attributes\n    ----------\n    "
+            + "classes_ : ndarray\n    " * classifies
+            + _ATTRIBUTES
+        )
+        estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", text)
+        return estimator
+
+    return fill

@@ -1,29 +1,43 @@
-"""Checks labels, weights and validation data, and holds out nodes for early stopping."""
+"""Checks targets, weights and validation data, and holds out nodes for early stopping."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from gnnauto.graph import Nodes, as_nodes
+from gnnauto.graph import Graphs, Nodes, as_examples, as_nodes
 from gnnauto.graph.ids import examples
 
 
-def check_labels(X: Any, y: Any, name: str = "y") -> np.ndarray:
-    """One class label for each row of `X`, as an array."""
+def check_targets(X: Any, y: Any, regression: bool, name: str = "y") -> np.ndarray:
+    """The target of each row of `X`: class labels, an indicator matrix, or float64 values."""
     if y is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
-    nodes = as_nodes(X)
-    # NumPy would turn a list's NaN into the string "nan".
-    given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
-    if given.ndim == 2 and given.shape[1] > 1:
+    given = _complete_array(y, name)
+    targets = _values(given, y, name) if regression else _labels(given, name)
+    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    if len(targets) != n_rows:
+        is_list = isinstance(as_examples(X), Graphs)
         raise ValueError(
-            f"{name} must hold one class for each node, but has shape {given.shape}. "
-            "Pass one-hot labels as y.argmax(axis=1)."
+            f"{name.replace('y', 'X')} and {name} have inconsistent numbers of samples: "
+            f"{n_rows:,} {'graphs' if is_list else 'nodes'} and {len(targets):,} labels. "
+            + ("Give one for each graph." if is_list else "Choose nodes with graph.nodes(ids).")
         )
+    if (nodes := as_nodes(X)) is not None:
+        _check_order(nodes, y, name)
+    return targets
+
+
+def _complete_array(y: Any, name: str) -> np.ndarray:
+    # NumPy would turn a list's NaN into the string "nan".
+    is_list = isinstance(y, list | tuple)
+    given = y.toarray() if sp.issparse(y) else np.asarray(y, dtype=object if is_list else None)
+    if given.ndim not in (1, 2) or 0 in given.shape[1:]:
+        raise ValueError(f"{name} must be a column or a matrix, but has shape {given.shape}.")
     missing = pd.isna(given)
     if given.dtype.kind in "OUT":
         missing[~missing] = [isinstance(v, str) and not v.strip() for v in given[~missing]]
@@ -34,33 +48,65 @@ def check_labels(X: Any, y: Any, name: str = "y") -> np.ndarray:
             "fit(X[known], y[known])."
         )
     if given.dtype == object:
+        if given.size and isinstance(given.flat[0], list | tuple | set | np.ndarray):
+            raise ValueError(
+                f"Unknown label type: {name} holds a collection in each row. For several labels, "
+                "pass an indicator matrix: MultiLabelBinarizer().fit_transform(y)."
+            )
         kind = pd.api.types.infer_dtype(given.ravel())
+        if kind == "mixed-integer" and all(isinstance(v, int | np.bool_) for v in given.flat):
+            kind = "integer"  # a table with boolean and integer columns
         if kind in ("mixed", "mixed-integer"):
             raise ValueError(f"Unknown label type: {name} mixes text and numbers. Use one kind.")
-        if kind != "string" or isinstance(y, list | tuple):
-            given = np.array(given.tolist())
-    labels = column_or_1d(given, warn=True)
-    n_rows = len(nodes) if nodes is not None else X.shape[0] if hasattr(X, "shape") else len(X)
-    if len(labels) != n_rows:
+        if kind != "string" or is_list:
+            given = np.array(given.tolist(), float if kind == "decimal" else None)
+    if given.dtype.kind == "f" and np.isinf(given).any():
+        raise ValueError(f"{name} contains infinity. Leave those rows out.")
+    return given
+
+
+def _values(given: np.ndarray, y: Any, name: str) -> np.ndarray:
+    is_category = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+    if given.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: split {name} into two real columns.")
+    if is_category or given.dtype.kind not in "biuf":
         raise ValueError(
-            f"{name.replace('y', 'X')} and {name} have inconsistent numbers of samples: "
-            f"{n_rows:,} nodes and {len(labels):,} labels. Choose the labelled nodes with "
-            "graph.nodes(ids)."
+            f"A regressor predicts numbers, but {name} holds "
+            f"{'categories' if is_category else 'values'} such as {examples(given.ravel()[:3])}. "
+            "Use a classifier for classes, or convert them to numbers."
         )
-    if labels.dtype.kind == "f" and np.isinf(labels).any():
-        raise ValueError(f"{name} contains infinity, which is not a class.")
+    return given.astype(np.float64)
+
+
+def _labels(given: np.ndarray, name: str) -> np.ndarray:
+    if given.ndim == 2 and given.shape[1] > 1:
+        if given.dtype.kind not in "biuf" or not ((given == 0) | (given == 1)).all():
+            raise ValueError(
+                f"Unknown label type: {name} has {given.shape[1]} columns, so it must be an "
+                "indicator matrix of 0 and 1. Fit a classifier for each column of classes, or a "
+                "regressor for numbers."
+            )
+        return given
+    labels = column_or_1d(given, warn=True)
+    if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
+        raise ValueError(
+            f"Unknown label type: {name} is continuous ({examples(fractions[:3])}), and a "
+            "classifier needs classes. Use GATRegressor, ChebNetRegressor or AutoGNNRegressor."
+        )
     with warnings.catch_warnings():  # one label per class is ordinary on a graph
         warnings.filterwarnings("ignore", "The number of unique classes")
         check_classification_targets(labels)
-    if nodes is not None:
-        _check_order(nodes, y, name)
     if labels.dtype.kind in "if" and labels.min(initial=0) == -1 and {0, 1} <= set(labels):
         warnings.warn(
             f"{name} holds -1 beside 0 and 1. Here -1 is a class like any other. If it means "
             "unlabelled, leave those nodes out: fit(X[y != -1], y[y != -1]).",
-            stacklevel=4,
+            stacklevel=5,
         )
     return labels
+
+
+def check_labels(X: Any, y: Any, name: str = "y") -> np.ndarray:
+    return check_targets(X, y, False, name)
 
 
 def _check_order(nodes: Nodes, values: Any, name: str) -> None:
@@ -82,7 +128,7 @@ def _check_order(nodes: Nodes, values: Any, name: str) -> None:
         )
 
 
-def check_sample_weight(nodes: Nodes | np.ndarray, sample_weight: Any) -> np.ndarray:
+def check_sample_weight(nodes: Nodes | Graphs | np.ndarray, sample_weight: Any) -> np.ndarray:
     if sample_weight is None:
         return np.ones(len(nodes))
     if np.isscalar(sample_weight):
@@ -94,6 +140,8 @@ def check_sample_weight(nodes: Nodes | np.ndarray, sample_weight: Any) -> np.nda
         raise ValueError(f"sample_weight has shape {weights.shape}, expected ({len(nodes)},).")
     if (weights < 0).any():
         raise ValueError("sample_weight must not be negative.")
+    if not weights.any():
+        raise ValueError("sample_weight must hold at least one non-zero number.")
     return weights
 
 
@@ -122,46 +170,62 @@ def weigh_classes(
     return found
 
 
-def check_validation_set(X: Any, y: np.ndarray, X_val: Any, y_val: Any) -> np.ndarray | None:
-    """Refuse validation data that would mislead; give its labels, or None if there is none."""
+def check_validation_set(
+    X: Any, y: np.ndarray, X_val: Any, y_val: Any, regression: bool = False
+) -> np.ndarray | None:
+    """Refuse validation data that would mislead; give its targets, or None if there is none."""
     if X_val is None and y_val is None:
         return None
     if X_val is None or y_val is None:
         raise ValueError("X_val and y_val must be given together.")
-    labels = check_labels(X_val, y_val, "y_val")
-    if not len(labels):
-        raise ValueError("X_val holds no nodes. Leave it out, or choose some.")
-    classes = pd.Index(np.unique(y))
-    unknown = pd.unique(labels[classes.get_indexer(pd.Index(labels)) < 0])
-    if len(unknown):
+    targets = check_targets(X_val, y_val, regression, "y_val")
+    if not len(targets):
+        raise ValueError("X_val is empty. Leave it out, or choose some nodes.")
+    if targets[0].size != y[0].size:
+        raise ValueError(f"y has {y[0].size} columns, but y_val has {targets[0].size}.")
+    if y.ndim == 1 and not regression:
+        classes = pd.Index(np.unique(y))
+        unknown = pd.unique(targets[classes.get_indexer(pd.Index(targets)) < 0])
+        if len(unknown):
+            raise ValueError(
+                f"y_val holds labels that y does not: {examples(unknown)}; y has "
+                f"{examples(classes)}. Encode both alike, and give each class at least one "
+                "training node."
+            )
+    _check_apart(as_examples(X), as_examples(X_val))
+    return targets.reshape(-1, *y.shape[1:])
+
+
+def _check_apart(training: Any, held_out: Any) -> None:
+    if type(training) is not type(held_out):
         raise ValueError(
-            f"y_val holds labels that y does not: {examples(unknown)}; y has {examples(classes)}. "
-            "Encode both alike, and give each class at least one training node."
+            "X and X_val must be of one kind: both nodes, both lists of graphs, or both tables."
         )
-    training, held_out = as_nodes(X), as_nodes(X_val)
-    if (training is None) != (held_out is None):
-        raise ValueError("X and X_val must be of one kind: both nodes of a graph, or both tables.")
-    if training is None or held_out is None:
-        return labels
-    graph, other = training.graph, held_out.graph
-    if graph.lineage != other.lineage:
+    if training is None:
+        return
+    if training.graph.lineage != held_out.graph.lineage:
         raise ValueError(
             "X and X_val did not go through the same MapFeatures steps. In a Pipeline, set "
             'transform_input=["X_val"].'
         )
-    if graph is other or _share_nodes(training, held_out):
+    if isinstance(training, Graphs):
+        if common := set(map(id, training.members)) & set(map(id, held_out.members)):
+            raise ValueError(
+                f"X_val overlaps X in {len(common):,} graphs. Validation graphs must not be "
+                "trained on."
+            )
+    elif share_nodes(training, held_out):
         shared = training.ids[pd.Index(training.ids).isin(held_out.ids)]
         if len(shared):
             raise ValueError(
                 f"X_val overlaps the training nodes in {len(set(shared)):,} ids, such as "
                 f"{examples(pd.unique(shared))}. Validation nodes must not be trained on."
             )
-    return labels
 
 
-def _share_nodes(a: Nodes, b: Nodes) -> bool:
+def share_nodes(a: Nodes, b: Nodes) -> bool:
     """Whether an id means one node in both graphs. Default ids 0, 1, … alone do not show it."""
-    if not (a.ids.dtype.kind in "iu" or b.ids.dtype.kind in "iu"):
+    if a.graph is b.graph or not (a.ids.dtype.kind in "iu" or b.ids.dtype.kind in "iu"):
         return True
     same_features = a.graph.n_features and a.graph.features_key == b.graph.features_key
     same_edges = a.graph.structure_key == b.graph.structure_key

@@ -1,11 +1,13 @@
 """The sparse matrices along which each family passes messages: row i lists what node i hears."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import ArpackError, eigsh
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from gnnauto.graph.cache import remember
 from gnnauto.graph.graph import Graph
@@ -13,12 +15,16 @@ from gnnauto.graph.graph import Graph
 LAPLACIANS = ("sym", "rw", "none")
 _MOST_NODES_FOR_DENSE_SPECTRUM = 200
 _SPECTRUM_TOLERANCE = 1e-4  # lets a rounded lambda_max pass
+_ENTRIES_PER_BAND = 2**20  # float64 temporaries are made for so many edges at a time
 
 
 class Operator(Protocol):
     """A hashable recipe for a graph's message matrix."""
 
     def build(self, graph: Graph) -> sp.csr_array: ...
+
+    def scale_up(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """The values of sampled entries, each of which stands for `shares` entries."""
 
     def __hash__(self) -> int: ...
 
@@ -33,8 +39,26 @@ def message_matrix(operator: Operator, graph: Graph) -> sp.csr_array:
     return operator.build(graph)
 
 
+def _bands(matrix: sp.csr_array) -> Iterator[tuple[slice, slice]]:
+    """Runs of rows, and their entries."""
+    marks = np.arange(_ENTRIES_PER_BAND, matrix.nnz, _ENTRIES_PER_BAND, dtype=np.int32)
+    bounds = np.unique([0, *np.searchsorted(matrix.indptr, marks), matrix.shape[0]])
+    for low, high in pairwise(bounds):
+        yield slice(low, high), slice(matrix.indptr[low], matrix.indptr[high])
+
+
 def _row_sums(matrix: sp.csr_array) -> np.ndarray:
-    return matrix @ np.ones(matrix.shape[1])
+    sums, filled = np.zeros(matrix.shape[0]), np.diff(matrix.indptr) > 0
+    for rows, entries in _bands(matrix):
+        starts = matrix.indptr[rows][filled[rows]] - entries.start
+        sums[rows][filled[rows]] = np.add.reduceat(matrix.data[entries].astype(np.float64), starts)
+    return sums
+
+
+def _with_diagonal(matrix: sp.csr_array, diagonal: np.ndarray) -> sp.csr_array:
+    if not diagonal.any():
+        return matrix
+    return matrix + sp.diags_array(diagonal.astype(np.float32), format="csr")
 
 
 @dataclass(frozen=True)
@@ -45,14 +69,33 @@ class AttentionEdges:
         incoming = graph.incoming
         counts = np.diff(incoming.indptr)
         loops = np.where(counts > 0, _row_sums(incoming) / np.maximum(counts, 1), 1)
-        matrix = incoming + sp.diags_array(loops.astype(np.float32), format="csr")
-        np.log(matrix.data, out=matrix.data)
+        matrix = _with_diagonal(incoming, loops)
+        if graph.weighted:
+            np.log(matrix.data, out=matrix.data)
+        else:
+            matrix.data = np.zeros(matrix.nnz, np.float32)  # pages never written take no memory
         return matrix
+
+    def scale_up(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return values + np.log(shares)
+
+    def with_loops(self, graph: Graph, edge_features: np.ndarray) -> np.ndarray:
+        """Features of the graph's edges as those of the matrix's entries: a loop has the mean."""
+        indptr, indices = graph.incoming.indptr, graph.incoming.indices
+        counts, edges = np.diff(indptr), np.arange(len(indices), dtype=np.int32)
+        averaging = np.repeat(1 / np.maximum(counts, 1), counts).astype(np.float32), edges, indptr
+        means = sp.csr_array(averaging, (len(counts), len(edges))) @ edge_features
+        targets = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        places = indptr[:-1] + np.bincount(targets[indices < targets], minlength=len(counts))
+        return np.insert(edge_features, places, means, axis=0)
 
 
 @dataclass(frozen=True)
 class ScaledLaplacian:
-    """2 L / λmax − I on the undirected graph, whose spectrum lies in [−1, 1]."""
+    """2 L / λmax − I on the undirected graph, whose spectrum lies in [−1, 1].
+
+    In a union of graphs, each has its own λmax.
+    """
 
     laplacian: str = "sym"
     lambda_max: float | str | None = None
@@ -68,20 +111,32 @@ class ScaledLaplacian:
     def build(self, graph: Graph) -> sp.csr_array:
         # New rows of a k-NN graph hear the training rows, and must not be heard back.
         adjacency = graph.undirected if graph.n_anchored is None else graph.incoming
-        factor = 2 / self._largest_eigenvalue(graph, adjacency[: graph.n_anchored])
-        diagonal, neighbours = _laplacian_parts(adjacency, self.laplacian)
-        neighbours.data = (neighbours.data * -factor).astype(np.float32)
-        diagonal = (diagonal * factor - 1).astype(np.float32)
-        return neighbours + sp.diags_array(diagonal, format="csr")
+        factors = 2 / self._largest_eigenvalues(graph, adjacency)
+        diagonal, neighbours = _laplacian_parts(adjacency, self.laplacian, -factors, np.float32)
+        return _with_diagonal(neighbours, diagonal * factors - 1)
 
-    def _largest_eigenvalue(self, graph: Graph, rows: sp.csr_array) -> float:
+    def scale_up(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return values * shares
+
+    def _largest_eigenvalues(self, graph: Graph, adjacency: sp.csr_array) -> np.ndarray:
+        """λmax of the graph that each node belongs to."""
+        if self.lambda_max is None and self.laplacian != "none":
+            return np.full(graph.n_nodes, 2.0)
+        if graph.offsets is None or graph.member_weight_scales is None:
+            n_heard = graph.n_anchored
+            square = adjacency if n_heard is None else adjacency[:n_heard, :n_heard]
+            return np.full(graph.n_nodes, self._settle(square, graph.undirected_weight_scale))
+        members = zip(pairwise(graph.offsets), graph.member_weight_scales, strict=True)
+        values = [
+            self._settle(adjacency[low:high, low:high], unit) for (low, high), unit in members
+        ]
+        return np.repeat(values, np.diff(graph.offsets))
+
+    def _settle(self, square: sp.csr_array, weight_scale: float) -> float:
         normalised = self.laplacian != "none"
-        if self.lambda_max is None and normalised:
-            return 2.0
-        square = rows[:, : rows.shape[0]]
         if self.lambda_max in (None, "auto"):
             return largest_eigenvalue(square, normalised) or 1.0  # no edges: any scale gives −I
-        unit = 1.0 if normalised else graph.undirected_weight_scale
+        unit = 1.0 if normalised else weight_scale
         given = float(self.lambda_max) / unit  # type: ignore[arg-type]
         if given < _spectrum_bound(square, normalised):
             true = largest_eigenvalue(square, normalised)
@@ -93,14 +148,16 @@ class ScaledLaplacian:
         return given
 
 
-def _laplacian_parts(adjacency: sp.csr_array, kind: str) -> tuple[np.ndarray, sp.csr_array]:
-    """The diagonal d and the matrix N of L = diag(d) − N, in float64."""
-    degrees, values = _row_sums(adjacency), adjacency.data.astype(np.float64)
-    if kind != "none":
-        scale = np.where(degrees > 0, degrees, 1) ** (-0.5 if kind == "sym" else -1)
-        values *= np.repeat(scale, np.diff(adjacency.indptr))
-        if kind == "sym":
-            values *= scale[adjacency.indices]
+def _laplacian_parts(
+    adjacency: sp.csr_array, kind: str, factors: np.ndarray | float, dtype: type
+) -> tuple[np.ndarray, sp.csr_array]:
+    """The diagonal d of L = diag(d) − N, and N with its rows multiplied by `factors`."""
+    degrees, counts = _row_sums(adjacency), np.diff(adjacency.indptr)
+    scale = np.where(degrees > 0, degrees, 1) ** {"sym": -0.5, "rw": -1, "none": 0}[kind]
+    by_row, values = scale * factors, np.empty(adjacency.nnz, dtype)
+    for rows, entries in _bands(adjacency):
+        band = adjacency.data[entries] * np.repeat(by_row[rows], counts[rows])
+        values[entries] = band * scale.take(adjacency.indices[entries]) if kind == "sym" else band
     neighbours = sp.csr_array((values, adjacency.indices, adjacency.indptr), adjacency.shape)
     return degrees if kind == "none" else np.ones_like(degrees), neighbours
 
@@ -108,20 +165,25 @@ def _laplacian_parts(adjacency: sp.csr_array, kind: str) -> tuple[np.ndarray, sp
 def _spectrum_bound(adjacency: sp.csr_array, normalised: bool) -> float:
     if normalised:
         return 2.0
-    degrees = _row_sums(adjacency)  # Anderson and Morley: the largest degree sum over an edge
-    sums = np.repeat(degrees, np.diff(adjacency.indptr)) + degrees[adjacency.indices]
-    return float(sums.max(initial=0))
+    # Anderson and Morley: the largest degree sum over an edge.
+    degrees, counts, bound = _row_sums(adjacency), np.diff(adjacency.indptr), 0.0
+    for rows, entries in _bands(adjacency):
+        sums = np.repeat(degrees[rows], counts[rows]) + degrees[adjacency.indices[entries]]
+        bound = sums.max(initial=bound)
+    return float(bound)
 
 
 def largest_eigenvalue(adjacency: sp.csr_array, normalised: bool) -> float:
     """λmax of the Laplacian. Where it converges too slowly, a number a little above it."""
     # "rw" has the spectrum of "sym", and only "sym" is symmetric.
-    diagonal, neighbours = _laplacian_parts(adjacency, "sym" if normalised else "none")
+    diagonal, neighbours = _laplacian_parts(adjacency, "sym" if normalised else "none", 1.0, float)
     if adjacency.nnz == 0:
         return float(diagonal[0])
-    laplacian = sp.diags_array(diagonal) - neighbours
     if len(diagonal) <= _MOST_NODES_FOR_DENSE_SPECTRUM:
-        return float(np.linalg.eigvalsh(laplacian.toarray())[-1])
+        return float(np.linalg.eigvalsh(np.diag(diagonal) - neighbours.toarray())[-1])
+    laplacian = LinearOperator(
+        adjacency.shape, lambda x: diagonal * x - neighbours @ x, dtype=float
+    )
     bound = _spectrum_bound(adjacency, normalised)
     start = np.random.default_rng(0).standard_normal(len(diagonal))
     for tolerance in (1e-6, 1e-3):

@@ -3,5 +3,6 @@
 from gnnauto.layers.cheb_conv import ChebConv, ChebFilter
 from gnnauto.layers.dataset import GraphDataset, SelectNodes
 from gnnauto.layers.gat_conv import GATConv
+from gnnauto.layers.readout import Readout
 
-__all__ = ["ChebConv", "ChebFilter", "GATConv", "GraphDataset", "SelectNodes"]
+__all__ = ["ChebConv", "ChebFilter", "GATConv", "GraphDataset", "Readout", "SelectNodes"]

@@ -1,14 +1,15 @@
 """What all graph layers share."""
 
+from collections.abc import Callable, Iterator
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
-from gnnauto.graph import Graph, Nodes, as_nodes
-from gnnauto.graph.blocks import sparse_arrays
-from gnnauto.graph.operators import Operator, message_matrix
+from gnnauto.graph import as_examples
+from gnnauto.graph.blocks import member_arrays, sparse_arrays
+from gnnauto.graph.operators import AttentionEdges, Operator, message_matrix
 from gnnauto.ops import NO_DROPOUT, Dropout, Sparse, Tensor
 
 
@@ -17,6 +18,23 @@ class Noise(NamedTuple):
 
     attention: Dropout = NO_DROPOUT
     values: Dropout = NO_DROPOUT
+
+
+class Piece(NamedTuple):
+    """A share of a layer's work, which adds ``spread(project(x), edges)`` to some output columns.
+
+    `project` treats each row alone, so it can take the input a few rows at a time.
+    """
+
+    columns: slice
+    project: Callable[[Tensor | Sparse], Tensor]
+    spread: Callable[[Tensor, Sparse], Tensor]
+
+
+def runs(total: int, longest: int) -> Iterator[slice]:
+    """Cut range(total) into slices no longer than `longest`, or than 1."""
+    step = max(1, longest)
+    return (slice(start, min(start + step, total)) for start in range(0, total, step))
 
 
 def check_count(name: str, value: Any) -> int:
@@ -46,24 +64,43 @@ class GraphLayer(keras.layers.Layer):
     ordered_edges = False
     """Whether its backward pass needs each transposed edge's original position."""
 
-    def prepare(self, graph: Graph | Nodes) -> dict[str, Tensor]:
-        """Give the graph's edges as this layer takes them: a dict of 1-D tensors.
+    def prepare(self, graph: Any, edge_features: np.ndarray | None = None) -> dict[str, Tensor]:
+        """Give the graph's edges as this layer takes them: a dict of tensors.
 
         The result also serves other layers of the same class and Laplacian. Given `Nodes`, it
-        holds their whole graph, and tells :class:`SelectNodes` to pick them.
+        holds their whole graph, and tells :class:`SelectNodes` to pick them. Given a list of
+        graphs, it holds their disjoint union, for :class:`Readout`. `edge_features`, such as
+        scaled ones, take the place of ``graph.edge_features``.
         """
-        nodes = as_nodes(graph)
-        if nodes is None:
-            raise TypeError(f"Expected a gnnauto.Graph or its Nodes, got {type(graph).__name__}.")
-        matrix = message_matrix(self.operator, nodes.graph)
-        arrays = sparse_arrays(matrix, ordered=self.ordered_edges)
-        arrays["selected"] = nodes.positions.astype(np.int32)
+        examples = as_examples(graph)
+        if examples is None:
+            raise TypeError(
+                f"Expected a Graph, its Nodes or a list of graphs, got {type(graph).__name__}."
+            )
+        graph = examples.graph
+        arrays = sparse_arrays(message_matrix(self.operator, graph), ordered=self.ordered_edges)
+        arrays["selected"] = examples.positions.astype(np.int32)
+        if graph.offsets is not None:
+            arrays |= member_arrays(np.diff(graph.offsets))
+        given = graph.edge_features if edge_features is None else edge_features
+        if given is not None and isinstance(self.operator, AttentionEdges):
+            given = np.asarray(given, np.float32)
+            if given.shape[:-1] != (graph.incoming.nnz,) or not np.isfinite(given).all():
+                raise ValueError(
+                    f"Expected edge features of shape ({graph.incoming.nnz}, width) with no "
+                    "missing values. gnnauto.features.EdgeEncoder makes them."
+                )
+            arrays["features"] = self.operator.with_loops(graph, given)
         return {name: keras.ops.convert_to_tensor(array) for name, array in arrays.items()}
 
     def convolve(
         self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise
     ) -> Tensor:
         """The output before any activation, on a whole graph or a pruned block."""
+        raise NotImplementedError
+
+    def pieces(self, input_width: int, widest: int) -> Iterator[Piece]:
+        """`convolve` on a whole graph, cut so that projections are about `widest` columns."""
         raise NotImplementedError
 
     def output_width(self, input_width: int) -> int:

@@ -1,6 +1,9 @@
 """Spectral filters in the Chebyshev basis."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import keras
@@ -9,8 +12,10 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from gnnauto import ops
 from gnnauto.graph.operators import ScaledLaplacian
-from gnnauto.layers.base import GraphLayer, Noise, ProjectingLayer, check_count
+from gnnauto.layers.base import GraphLayer, Noise, Piece, ProjectingLayer, check_count, runs
 from gnnauto.ops import Sparse, Tensor
+
+_CACHE_LINE = 16  # in floats; an edge costs as much for fewer columns
 
 
 @keras.saving.register_keras_serializable("gnnauto")
@@ -91,6 +96,26 @@ class ChebConv(ProjectingLayer):
         kernels = keras.ops.convert_to_tensor(self.kernel)
         return ops.chebyshev_conv(x, kernels, self._bias_or_zeros(self.units), edges, reach)
 
+    def combine(self, terms: Tensor) -> Tensor:
+        """The output, given the K terms T_k(L̂) x side by side."""
+        kernel = keras.ops.reshape(self.kernel, (-1, self.units))
+        return ops.dense(terms, kernel, self._bias_or_zeros(self.units))
+
+    def pieces(self, input_width: int, widest: int) -> Iterator[Piece]:
+        units = max(1, widest // self.K // _CACHE_LINE) * _CACHE_LINE
+        return (self._piece(columns) for columns in runs(self.units, units))
+
+    def _piece(self, columns: slice) -> Piece:
+        kernel = keras.ops.concatenate(keras.ops.unstack(self.kernel[:, :, columns]), axis=1)
+        # The projection holds each term's input already, so the kernels only pick it out.
+        pickers = np.stack(np.split(np.eye(kernel.shape[1], dtype=np.float32), self.K, axis=1))
+        bias = self._bias_or_zeros(self.units)[columns]
+        return Piece(
+            columns,
+            partial(ops.dense, kernel=kernel),
+            lambda z, edges: ops.chebyshev_conv(z, ops.as_tensor(pickers), bias, edges),
+        )
+
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"K": self.K} | asdict(self.operator)
 
@@ -149,10 +174,22 @@ class ChebFilter(GraphLayer):
     def convolve(
         self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise
     ) -> Tensor:
+        return ops.chebyshev_filter(x, self._coefficients(), edges, reach)
+
+    def combine(self, terms: Tensor) -> Tensor:
+        """The output, given the K terms T_k(L̂) x side by side."""
+        by_term = keras.ops.reshape(terms, (-1, self.K, terms.shape[1] // self.K))
+        return keras.ops.sum(by_term * self._coefficients()[:, None], axis=1)
+
+    def pieces(self, input_width: int, widest: int) -> Iterator[Piece]:
+        spread = partial(self.convolve, reach=None, noise=Noise())
+        for columns in runs(input_width, widest // 2):
+            yield Piece(columns, itemgetter((slice(None), columns)), spread)
+
+    def _coefficients(self) -> Tensor:
         interpolate = np.linalg.inv(chebvander(chebpts1(self.K), self.K - 1))
         values = keras.ops.relu(keras.ops.convert_to_tensor(self.filter))
-        coefficients = keras.ops.sum(values * interpolate.astype(np.float32), axis=1)
-        return ops.chebyshev_filter(x, coefficients, edges, reach)
+        return keras.ops.sum(values * interpolate.astype(np.float32), axis=1)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"K": self.K, "start": self.start} | asdict(self.operator)

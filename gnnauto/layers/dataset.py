@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from gnnauto.graph import Graph, Nodes, as_nodes
+from gnnauto.graph import as_examples
 from gnnauto.layers.base import GraphLayer
 from gnnauto.ops import Tensor
 
@@ -27,9 +27,10 @@ class GraphDataset(keras.utils.PyDataset):
 
     Parameters
     ----------
-    X : Nodes or Graph
+    X : Nodes, Graph or list of Graph
         The nodes to train on or predict. The model gets all of their graph, as
-        ``(features, edges)``, and picks them with :class:`SelectNodes`.
+        ``(features, edges)``, and picks them with :class:`SelectNodes`. Whole graphs come as
+        their disjoint union, which :class:`Readout` pools.
     y : array-like, optional
         One target for each of `X`.
     sample_weight : array-like, optional
@@ -38,11 +39,11 @@ class GraphDataset(keras.utils.PyDataset):
     """
 
     def __init__(
-        self, X: Nodes | Graph, y: Any = None, sample_weight: Any = None, *, layer: GraphLayer
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, layer: GraphLayer
     ) -> None:
         super().__init__()
         edges = keras.tree.map_structure(keras.ops.convert_to_numpy, layer.prepare(X))
-        nodes: Any = as_nodes(X)
+        nodes: Any = as_examples(X)
         features = np.asarray(nodes.graph.nodes(), np.float32)
         if not features.size or not np.isfinite(features).all():
             raise ValueError("Keras layers need numeric features with no missing values.")
@@ -52,14 +53,14 @@ class GraphDataset(keras.utils.PyDataset):
         for name, values in (("y", y), ("sample_weight", sample_weight)):
             if values is not None:
                 if len(values) != len(nodes):
-                    raise ValueError(f"X has {len(nodes)} nodes, but {name} has {len(values)}.")
+                    raise ValueError(f"X has {len(nodes)} rows, but {name} has {len(values)}.")
                 self._batch += (np.asarray(values),)
 
     def inputs(self) -> tuple[Any, dict[str, Any]]:
         """The ``keras.Input`` pair ``(features, edges)``, for a functional model."""
         features, edges = self._batch[0]
         return keras.Input(features.shape[1:], name="features"), {
-            name: keras.Input((), dtype=array.dtype.name, name=name)
+            name: keras.Input(array.shape[1:], dtype=array.dtype.name, name=name)
             for name, array in edges.items()
         }
 

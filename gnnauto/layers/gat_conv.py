@@ -1,13 +1,24 @@
 """The graph attention layer."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import keras
 
 from gnnauto import ops
 from gnnauto.graph.operators import AttentionEdges
-from gnnauto.layers.base import Noise, ProjectingLayer, check_count, check_rate, draw_seeds
+from gnnauto.layers.base import (
+    Noise,
+    Piece,
+    ProjectingLayer,
+    check_count,
+    check_rate,
+    draw_seeds,
+    runs,
+)
 from gnnauto.ops import Dropout, Sparse, Tensor
+from gnnauto.ops.portable import attention_weights
 
 
 @keras.saving.register_keras_serializable("gnnauto")
@@ -16,13 +27,14 @@ class GATConv(ProjectingLayer):
 
     For each head, with z = x W, and j ranging over i itself and the sources of i's edges::
 
-        e_ij  = LeakyReLU_0.2(a_source · z_j + a_target · z_i) + log(weight_ij)
+        e_ij  = LeakyReLU_0.2(a_source · z_j + a_target · z_i + a_edge · f_ij) + log(weight_ij)
         out_i = activation(Σ_j softmax_j(e_ij) z_j + bias)
 
     Call it on ``[features, edges]``: features of shape (nodes, width) and ``edges`` from
     :meth:`prepare`. The output is (nodes, heads × units), or (nodes, units) when averaged.
     The weights are ``kernel`` (width, heads × units), ``attention`` (2, heads, units), holding
-    a_source and then a_target, and ``bias``.
+    a_source and then a_target, and ``bias``. If the graph has edge features f, ``edge_kernel``
+    (their width, heads) holds a_edge.
 
     Parameters
     ----------
@@ -92,6 +104,10 @@ class GATConv(ProjectingLayer):
         self.kernel = self._add_kernel("kernel", (width, self.heads * self.units))
         self.attention = self._add_kernel("attention", (2, self.heads, self.units))
         self.bias = self._add_bias(self.output_width(width))
+        self.edge_kernel = None
+        if "features" in input_shape[1]:
+            shape = input_shape[1]["features"][1], self.heads
+            self.edge_kernel = self._add_kernel("edge_kernel", shape)
 
     def call(self, inputs: Any, training: bool = False) -> Tensor:
         noise = Noise()
@@ -115,12 +131,48 @@ class GATConv(ProjectingLayer):
             keras.ops.tile(bias, [self.heads]) if averaged else bias,
             edges,
             reach,
+            edge_scores=self._edge_scores(edges),
             drop_attention=noise.attention,
             drop_values=noise.values,
         )
-        if averaged:
-            return keras.ops.mean(keras.ops.reshape(out, (-1, self.heads, self.units)), axis=1)
-        return out
+        return self._average(out) if averaged else out
+
+    def attention_weights(
+        self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None = None
+    ) -> Tensor:
+        """The weights (entries, heads) of the entries of `edges`, whose rows are the targets."""
+        z = ops.dense(x, keras.ops.convert_to_tensor(self.kernel))
+        attention = keras.ops.convert_to_tensor(self.attention)
+        return attention_weights(z, attention, edges, reach, self._edge_scores(edges))
+
+    def pieces(self, input_width: int, widest: int) -> Iterator[Piece]:
+        return (self._piece(heads) for heads in runs(self.heads, widest // self.units))
+
+    def _piece(self, heads: slice) -> Piece:
+        columns = slice(heads.start * self.units, heads.stop * self.units)
+        averaged = self.merge == "mean" and self.heads > 1
+        bias = keras.ops.tile(self._bias_or_zeros(self.output_width(0)), [self.heads**averaged])
+
+        def spread(z: Tensor, edges: Sparse) -> Tensor:
+            scores = self._edge_scores(edges, heads)
+            out = ops.attend(z, self.attention[:, heads], bias[columns], edges, edge_scores=scores)
+            return self._average(out) if averaged else out
+
+        project = partial(ops.dense, kernel=self.kernel[:, columns])
+        return Piece(slice(None) if averaged else columns, project, spread)
+
+    def _average(self, out: Tensor) -> Tensor:
+        by_head = keras.ops.reshape(out, (-1, out.shape[1] // self.units, self.units))
+        return keras.ops.sum(by_head, axis=1) / self.heads
+
+    def _edge_scores(self, edges: Sparse, heads: slice = slice(None)) -> Tensor | None:
+        expected = 0 if self.edge_kernel is None else self.edge_kernel.shape[0]
+        given = edges["features"].shape[1] if "features" in edges else 0
+        if given != expected:
+            raise ValueError(f"Expected {expected} edge features, as when built, got {given}.")
+        if self.edge_kernel is None:
+            return None
+        return ops.dense(edges["features"], self.edge_kernel[:, heads])
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

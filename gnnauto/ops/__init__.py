@@ -15,10 +15,13 @@ from typing import Any, NamedTuple
 import keras
 
 from gnnauto.ops.dispatch import compile_function, implementation, load, use, working
+from gnnauto.ops.memory import aligned_empty, as_tensor
 
 __all__ = [
     "Dropout",
     "adam",
+    "aligned_empty",
+    "as_tensor",
     "attend",
     "batch_norm",
     "chebyshev_conv",
@@ -106,7 +109,9 @@ def chebyshev_filter(
     x: Tensor, coefficients: Tensor, operator: Sparse, reach: Tensor | None = None
 ) -> Tensor:
     """Σ_k coefficients[k] T_k(operator) x."""
-    return implementation(x).chebyshev_filter(x, coefficients, operator, reach)
+    chosen = implementation(coefficients)
+    x = chosen.gather(x) if isinstance(x, dict) else x
+    return chosen.chebyshev_filter(x, coefficients, operator, reach)
 
 
 def layer_norm(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> Tensor:

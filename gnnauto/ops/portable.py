@@ -81,6 +81,28 @@ def dropout(x: Tensor, drop: Dropout, activation: str) -> Tensor:
     return _drop(keras.activations.get(activation)(x), drop)
 
 
+def segment_softmax(logits: Tensor, segments: Tensor, n_segments: Tensor) -> Tensor:
+    """The softmax of each column, among the rows of each segment."""
+    peaks = ops.segment_max(ops.stop_gradient(logits), segments, num_segments=n_segments)
+    weights = ops.exp(logits - ops.take(peaks, segments, axis=0))
+    totals = ops.segment_sum(weights, segments, num_segments=n_segments)
+    return weights / ops.take(totals, segments, axis=0)
+
+
+def attention_weights(
+    z: Tensor, attention: Tensor, edges: Sparse, reach: Tensor | None, edge_scores: Tensor | None
+) -> Tensor:
+    """The softmax that `attend` sums by: (entries in the targets' rows, heads)."""
+    targets, sources, log_weights, n_targets = _entries(edges, _at(reach, 0))
+    z = ops.reshape(z, (-1, *attention.shape[1:]))
+    scores = ops.take(ops.sum(z * attention[0], axis=2), sources, axis=0)
+    scores += ops.take(ops.sum(z * attention[1], axis=2), targets, axis=0)
+    if edge_scores is not None:
+        scores += edge_scores[: ops.shape(scores)[0]]
+    logits = ops.leaky_relu(scores, 0.2) + ops.cast(log_weights, z.dtype)[:, None]
+    return segment_softmax(logits, targets, n_targets)
+
+
 def attend(
     z: Tensor,
     attention: Tensor,
@@ -91,19 +113,11 @@ def attend(
     drop_attention: Dropout,
     drop_values: Dropout,
 ) -> Tensor:
-    targets, sources, log_weights, n_targets = _entries(edges, _at(reach, 0))
+    targets, sources, _, n_targets = _entries(edges, _at(reach, 0))
     _, heads, units = attention.shape
-    z = ops.reshape(z, (-1, heads, units))
-    scores = ops.take(ops.sum(z * attention[0], axis=2), sources, axis=0)
-    scores += ops.take(ops.sum(z * attention[1], axis=2), targets, axis=0)
-    if edge_scores is not None:
-        scores += edge_scores[: ops.shape(scores)[0]]
-    logits = ops.leaky_relu(scores, 0.2) + ops.cast(log_weights, z.dtype)[:, None]
-    peaks = ops.segment_max(ops.stop_gradient(logits), targets, num_segments=n_targets)
-    weights = ops.exp(logits - ops.take(peaks, targets, axis=0))
-    totals = ops.segment_sum(weights, targets, num_segments=n_targets)
-    weights = _drop(weights / ops.take(totals, targets, axis=0), drop_attention)
-    messages = ops.take(_drop(z, drop_values), sources, axis=0) * weights[:, :, None]
+    weights = _drop(attention_weights(z, attention, edges, reach, edge_scores), drop_attention)
+    values = _drop(ops.reshape(z, (-1, heads, units)), drop_values)
+    messages = ops.take(values, sources, axis=0) * weights[:, :, None]
     summed = ops.segment_sum(messages, targets, num_segments=n_targets)
     return ops.reshape(summed, (-1, heads * units)) + bias
 

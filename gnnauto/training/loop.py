@@ -1,7 +1,7 @@
 """The training loop, with early stopping."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from gnnauto import ops
 from gnnauto.ops import Tensor
 from gnnauto.training.callbacks import Callbacks, Logs
 from gnnauto.training.objectives import RAMP_EPOCHS
-from gnnauto.training.program import PENALISED, Labelled, Program, Settings, State, Weights
+from gnnauto.training.program import PENALISED, Batches, Labelled, Program, Settings, State, Weights
 
+Feed = Labelled | Batches
 Score = Callable[[np.ndarray], float]  # of the validation logits
 
 
@@ -31,11 +32,57 @@ def _settings(program: Program, config: dict[str, Any], slowing: float, ramp: fl
     return Settings(*(tf.constant(np.asarray(value, np.float32)) for value in values))
 
 
-def _validation_logs(logits: Tensor, loss: Tensor, score: Score | None) -> Logs:
-    logs = {"val_loss": float(loss.numpy())}
+def _validation_logs(evaluated: Iterable[tuple[Tensor, ...]], score: Score | None) -> Logs:
+    logits, losses = zip(*evaluated, strict=True)
+    logs = {"val_loss": sum(float(loss.numpy()) for loss in losses) / len(losses)}
     if score is not None:
-        logs["val_score"] = score(logits.numpy()) if math.isfinite(logs["val_loss"]) else math.nan
+        is_finite = math.isfinite(logs["val_loss"])
+        logs["val_score"] = score(np.concatenate(logits)) if is_finite else math.nan
     return logs
+
+
+def _validate(program: Program, weights: Weights, validation: Feed, score: Score | None) -> Logs:
+    batches = [validation] if isinstance(validation, Labelled) else validation.draw()
+    return _validation_logs((program.evaluate(weights, batch) for batch in batches), score)
+
+
+def _run_batches(
+    program: Program, state: State, settings: Settings, batches: Batches
+) -> tuple[State, float]:
+    """A step on each batch. The weights end as their mean over the later half of the steps.
+
+    That takes out the batches' noise, as a falling learning rate would, with no schedule to tune.
+    """
+    loss, first_averaged, total = 0.0, batches.size // 2, np.zeros(state.weights.trained.shape)
+    for step, batch in enumerate(batches.draw()):
+        state, batch_loss, _ = program.epoch(state, settings, batch, None)
+        loss += float(batch_loss.numpy()) / batches.size
+        if step >= first_averaged:
+            total += np.asarray(state.weights.trained)
+    mean = tf.constant((total / (batches.size - first_averaged)).astype(np.float32))
+    return state._replace(weights=state.weights._replace(trained=mean)), loss
+
+
+def _run_epoch(
+    program: Program,
+    state: State,
+    settings: Settings,
+    training: Feed,
+    validation: Feed | None,
+    score: Score | None,
+) -> tuple[State, Logs]:
+    evaluated: tuple[Tensor, ...] = ()
+    if isinstance(training, Batches):
+        state, loss = _run_batches(program, state, settings, training)
+    else:
+        # One call for both saves a good part of a small graph's epoch.
+        fused = validation if isinstance(validation, Labelled) else None
+        state, tensor, evaluated = program.epoch(state, settings, training, fused)
+        loss = float(tensor.numpy())
+    if evaluated:
+        return state, {"loss": loss} | _validation_logs([evaluated], score)
+    held_out = {} if validation is None else _validate(program, state.weights, validation, score)
+    return state, {"loss": loss} | held_out
 
 
 class _Best:
@@ -62,8 +109,8 @@ class _Best:
 def train(
     program: Program,
     arrays: list[np.ndarray],
-    training: Labelled,
-    validation: Labelled | None,
+    training: Feed,
+    validation: Feed | None,
     score: Score | None,
     config: dict[str, Any],
     callbacks: Callbacks,
@@ -77,7 +124,8 @@ def train(
     """
     weights = callbacks.begin_training(program.pack(arrays))
     zeros = tf.zeros_like(weights.trained)
-    memory = tf.zeros_like(training.targets if config["consistency"] else training.targets[:0])
+    remembers = config["consistency"] and isinstance(training, Labelled)
+    memory = tf.zeros_like(training.targets) if remembers else tf.zeros((0, 0))  # type: ignore[union-attr]
     seeds = random.integers(2**31, size=program.network.n_seeds, dtype=np.int32)
     state = State(weights, zeros, zeros, memory, tf.constant(0.0), tf.constant(seeds))
     best, steering = _Best(), None
@@ -86,16 +134,13 @@ def train(
     bar = tqdm(total=len(epochs), unit="epoch") if verbose else None
     with ops.working():
         if first_epoch and validation is not None:
-            best.consider(_validation_logs(*program.evaluate(weights, validation), score), weights)
+            best.consider(_validate(program, weights, validation, score), weights)
         for epoch in epochs:
             state = state._replace(weights=callbacks.begin_epoch(epoch, weights))
             ramp = min(1.0, epoch / RAMP_EPOCHS) if config["consistency"] else 0.0
             if steering != (steering := (callbacks.learning_rate / config["learning_rate"], ramp)):
                 settings = _settings(program, config, *steering)
-            state, loss, evaluated = program.epoch(state, settings, training, validation)
-            logs = {"loss": float(loss.numpy())}
-            if validation is not None:
-                logs |= _validation_logs(evaluated[0], evaluated[1], score)
+            state, logs = _run_epoch(program, state, settings, training, validation, score)
             if not math.isfinite(logs["loss"] + logs.get("val_loss", 0.0)):
                 if validation is None or best.weights is None:
                     raise FloatingPointError(

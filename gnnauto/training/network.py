@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import keras
 
 from gnnauto import ops
-from gnnauto.layers.base import GraphLayer, Noise, draw_seeds
+from gnnauto.layers import ChebFilter, Readout
+from gnnauto.layers.base import GraphLayer, Noise, ProjectingLayer, draw_seeds
 from gnnauto.ops import NO_DROPOUT, Dropout, Sparse, Tensor
 
 # A program draws the first weights from the estimator's seed. Keras would use the global one.
@@ -34,19 +35,24 @@ class Stage(keras.layers.Layer):
 
     def __init__(
         self,
-        layer: GraphLayer | None = None,
+        layer: Any = None,
         units: int | None = None,
         norm: str | None = None,
+        n_edge_features: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.layer, self.units, self.norm = layer, units, norm
+        self.n_edge_features = n_edge_features
+        self.projects = layer is None or isinstance(layer, ProjectingLayer)
+        """False for filters and readouts, which have no dropout before or activation after."""
         self.hops = 0 if layer is None else layer.hops
 
     def build(self, input_shape: tuple[Any, int]) -> None:
         self.width = width = input_shape[1]
         if self.layer is not None:
-            self.layer.build([input_shape, {}])
+            edges = {"features": (None, self.n_edge_features)} if self.n_edge_features else {}
+            self.layer.build([input_shape, edges])
             self.width = self.layer.output_width(width)
         if self.units is not None:
             self.width = self.units
@@ -64,16 +70,27 @@ class Stage(keras.layers.Layer):
     def apply(
         self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise | None
     ) -> Tensor:
-        """The stage's output. `noise` is None outside training."""
-        if self.layer is None:
-            out = _value(self.bias)
-        else:
+        """The stage's output. `noise` is None outside training.
+
+        With no `edges`, a graph layer's input is its terms, computed beforehand.
+        """
+        out = None
+        if self.layer is not None and edges:
             out = self.layer.convolve(x, edges, reach, noise or Noise())
+        elif self.layer is not None:
+            out = self.layer.combine(x)
         if self.units is not None:
-            out = ops.dense(x, _value(self.kernel), out, None if reach is None else reach[0])
+            out = self.add_dense(x, out, None if reach is None else reach[0])
+        return self.normalise(out, noise is not None)
+
+    def add_dense(self, x: Any, out: Tensor | None = None, n_rows: Tensor | None = None) -> Tensor:
+        start = _value(self.bias) if self.layer is None else out
+        return ops.dense(x, _value(self.kernel), start, n_rows)
+
+    def normalise(self, out: Tensor, training: bool = False) -> Tensor:
         if self.norm == "layer":
             return ops.layer_norm(out, _value(self.gamma), _value(self.beta), _EPSILON)
-        return self._batch_norm(out, noise is not None) if self.norm == "batch" else out
+        return self._batch_norm(out, training) if self.norm == "batch" else out
 
     def _batch_norm(self, x: Tensor, training: bool) -> Tensor:
         # The moving averages start at 0 and carry their total weight, so that they hold no trace
@@ -90,8 +107,12 @@ class Stage(keras.layers.Layer):
         return ops.rescale(x, mean / weight, scale, beta)
 
     def get_config(self) -> dict[str, Any]:
-        layer = keras.saving.serialize_keras_object(self.layer)
-        return super().get_config() | {"layer": layer, "units": self.units, "norm": self.norm}
+        return super().get_config() | {
+            "layer": keras.saving.serialize_keras_object(self.layer),
+            "units": self.units,
+            "norm": self.norm,
+            "n_edge_features": self.n_edge_features,
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Stage":
@@ -102,7 +123,7 @@ class Stage(keras.layers.Layer):
 class Network(keras.Model):
     """Stages in sequence. Called on ``[encoded features, prepare(graph)]``, it gives logits.
 
-    The stages before `output_stage` end in the activation. Any after it filter the logits.
+    The stages before `output_stage` are hidden. Any after it filter or pool the logits.
     """
 
     def __init__(
@@ -125,7 +146,11 @@ class Network(keras.Model):
             if not stage.built:
                 stage.build((None, width))
             width = stage.width
-        self.embedding_width = stages[max(0, output_stage - 1)].width
+        self.pools = any(isinstance(stage.layer, Readout) for stage in stages)
+        # An embedding skips the output stage, unless there is nothing before it or it is pooled.
+        has_hidden = output_stage > 0 and not isinstance(stages[-1].layer, Readout)
+        self._embedding_skips = output_stage if has_hidden else None
+        self.embedding_width = stages[output_stage - has_hidden].width
         self.built = True
 
     @property
@@ -133,8 +158,18 @@ class Network(keras.Model):
         """A layer that stands for all in preparing edges."""
         return next(stage.layer for stage in self.stages if stage.layer is not None)
 
-    def prepare(self, graph: Any) -> Sparse:
-        return self.graph_layer.prepare(graph)
+    def prepare(self, graph: Any, edge_features: Any = None) -> Sparse:
+        edges = self.graph_layer.prepare(graph, edge_features)
+        if not any(stage.n_edge_features for stage in self.stages):
+            edges.pop("features", None)
+        return edges
+
+    def steps(self, embed: bool = False) -> Iterator[tuple[Stage, str]]:
+        """The stages that make the logits or the embeddings, and the activation after each."""
+        for position, stage in enumerate(self.stages):
+            if not (embed and position == self._embedding_skips):
+                is_hidden = stage.projects and position < self.output_stage
+                yield stage, self.activation if is_hidden else "linear"
 
     def call(self, inputs: Any, training: bool = False) -> Tensor:
         features, edges = self.graph_layer._unpack(inputs, self.n_features)
@@ -153,24 +188,23 @@ class Network(keras.Model):
         embed: bool = False,
     ) -> Tensor:
         """Logits, or with `embed` what they are made from. `rates` and `seeds` mean training."""
-        remaining, activation = self.hops, "linear"
-        for position, stage in enumerate(self.stages):
+        reach = None if self.pools else reach
+        remaining, activation, is_input = self.hops, "linear", True
+        for stage, following in self.steps(embed):
             drop, noise = NO_DROPOUT, None
             if rates is not None and seeds is not None:
-                if position <= self.output_stage:
-                    drop = Dropout(rates.hidden if position else rates.inputs, next(seeds))
+                if stage.projects:
+                    drop = Dropout(rates.inputs if is_input else rates.hidden, next(seeds))
+                    is_input = False
                 noise = Noise(
                     Dropout(rates.attention, next(seeds)), Dropout(rates.hidden, next(seeds))
                 )
-            x = ops.dropout(x, drop, activation)
-            activation = self.activation if position < self.output_stage else "linear"
             remaining -= stage.hops
             own = None if reach is None else reach[remaining : remaining + stage.hops + 1]
-            if embed and 0 < position == self.output_stage:
-                x = x if own is None else x[: own[0]]
-            else:
-                x = stage.apply(x, edges, own, noise)
-        return x
+            x = stage.apply(ops.dropout(x, drop, activation), edges, own, noise)
+            activation = following
+        x = ops.dropout(x, NO_DROPOUT, activation)
+        return x[: reach[0]] if embed and reach is not None else x
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -189,19 +223,30 @@ class Network(keras.Model):
 
 
 def stack(
-    hidden: Sequence[tuple[GraphLayer | None, int]],
-    output: tuple[GraphLayer | None, int],
-    filters: Sequence[GraphLayer],
+    layers: Sequence[tuple[GraphLayer | None, int]],
     n_features: int,
+    n_edge_features: int,
     config: dict[str, Any],
 ) -> Network:
-    """Assemble a network from (layer, output width) pairs; None stands for a dense layer."""
+    """Assemble a network from (layer, output width) pairs; None stands for a dense layer.
 
-    def stage(layer: GraphLayer | None, width: int, norm: str | None) -> Stage:
-        has_dense = layer is None or config["residual"]
-        return Stage(layer, width if has_dense else None, norm, dtype="float32")
-
-    stages = [*(stage(*pair, config["norm"]) for pair in hidden), stage(*output, None)]
-    stages += [Stage(layer, dtype="float32") for layer in filters]
+    The last layer with a kernel makes the output. A readout comes just before it if it is the
+    linear head, else last.
+    """
+    stages = []
+    output = max(at for at, (layer, _) in enumerate(layers) if not isinstance(layer, ChebFilter))
+    for position, (layer, width) in enumerate(layers):
+        if isinstance(layer, ChebFilter):
+            stages.append(Stage(layer, dtype="float32"))
+            continue
+        # Terms computed beforehand begin with the input itself, which is a residual already.
+        has_dense = layer is None or (config["residual"] and not config["precomputed"])
+        norm = config["norm"] if position < output else None
+        heard = 0 if layer is None else n_edge_features
+        stages.append(Stage(layer, width if has_dense else None, norm, heard, dtype="float32"))
+    if config["readout"] is not None:
+        readout = Stage(Readout(config["readout"], dtype="float32"), dtype="float32")
+        stages.insert(output if config["linear_head"] else len(stages), readout)
+        output += config["linear_head"]
     rates = config["input_dropout"], config["dropout"], config.get("attention_dropout", 0.0)
-    return Network(stages, n_features, len(hidden), config["activation"], rates, dtype="float32")
+    return Network(stages, n_features, output, config["activation"], rates, dtype="float32")

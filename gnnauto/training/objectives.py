@@ -1,20 +1,28 @@
 """What training minimises."""
 
 import keras
-import numpy as np
 
+from gnnauto import ops
 from gnnauto.ops import Tensor
 
 _MEMORY = 0.8  # the weight of earlier epochs in the consistency term's target
 RAMP_EPOCHS = 100
 
 
-def class_targets(
-    rows: np.ndarray, codes: np.ndarray, weights: np.ndarray, shape: tuple[int, int]
-) -> Tensor:
-    """Each output row's share of the total weight, by class. Unlabelled rows have none."""
-    totals = np.bincount(rows * shape[1] + codes, weights / weights.sum(), shape[0] * shape[1])
-    return keras.ops.convert_to_tensor(totals.reshape(shape).astype(np.float32))
+def _sigmoid_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """`targets` holds the weights of each label's presence, then those of its absence."""
+    present, absent = keras.ops.split(targets, 2, axis=1)
+    return keras.ops.sum((present + absent) * keras.ops.softplus(logits) - present * logits)
+
+
+def _squared_error(estimates: Tensor, targets: Tensor) -> Tensor:
+    """`targets` holds each row's weighted sums of 1, y and y², since a node may repeat."""
+    weights, (sums, squares) = targets[:, :1], keras.ops.split(targets[:, 1:], 2, axis=1)
+    return keras.ops.sum((weights * estimates - 2 * sums) * estimates + squares)
+
+
+LOSSES = {"classes": ops.cross_entropy, "labels": _sigmoid_cross_entropy, "values": _squared_error}
+"""By kind of task. The targets carry the rows' weights, and unlabelled rows have none."""
 
 
 def consistency(logits: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@ thread. Learning rates, penalties and dropout rates are arguments too, so trials
 """
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import keras
@@ -19,7 +19,7 @@ from gnnauto.ops.dispatch import preferred
 from gnnauto.training import objectives
 from gnnauto.training.network import Network, Rates
 
-PENALISED = ("kernel", "attention")
+PENALISED = ("kernel", "attention", "edge_kernel")
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 _SEED_MULTIPLIER, _SEED_INCREMENT = 1664525, 1013904223  # a full-period generator on 32 bits
 
@@ -28,13 +28,20 @@ class Batch(NamedTuple):
     """A block and its nodes' encoded features, as tensors."""
 
     features: Tensor | Sparse
-    edges: Sparse
+    edges: Sparse  # empty if the features are the first layer's terms, computed beforehand
     reach: Tensor
 
 
 class Labelled(NamedTuple):
     batch: Batch
     targets: Tensor
+
+
+class Batches(NamedTuple):
+    """Labelled batches, whose losses average to that of all the examples."""
+
+    draw: Callable[[], Iterable[Labelled]]
+    size: int
 
 
 class Weights(NamedTuple):
@@ -70,19 +77,25 @@ def _split(flat: Tensor, variables: list[Any]) -> list[tuple[Any, Tensor]]:
 
 
 class Program:
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    def __init__(self, network: Network, task_kind: str) -> None:
+        self.network, self._loss = network, objectives.LOSSES[task_kind]
         self._trained, self._tracked = network.trainable_weights, network.non_trainable_weights
         self.names = [variable.name for variable in self._trained]
         self._compiled: dict[Hashable, Callable[..., Any]] = {}
 
-    def initial_weights(self, random: np.random.Generator) -> list[np.ndarray]:
+    def initial_weights(
+        self, random: np.random.Generator, output_bias: np.ndarray | float, typical_size: float
+    ) -> list[np.ndarray]:
         """Glorot-uniform kernels, in the order of ``network.get_weights()``."""
         arrays = self.network.get_weights()
+        last_bias = max(at for at, each in enumerate(self.network.weights) if each.name == "bias")
+        arrays[last_bias] += np.float32(output_bias)
         for position, variable in enumerate(self.network.weights):
             if variable.name in PENALISED:
                 limit = math.sqrt(6 / sum(variable.shape[-2:]))
                 arrays[position] = (2 * random.random(variable.shape, np.float32) - 1) * limit
+            elif variable.name == "typical_size":
+                arrays[position] = np.array(typical_size, np.float32)
         return arrays
 
     def pack(self, arrays: list[np.ndarray]) -> Weights:
@@ -97,7 +110,7 @@ class Program:
 
     def unpack(self, weights: Weights) -> list[np.ndarray]:
         pairs = _split(weights.trained, self._trained) + _split(weights.tracked, self._tracked)
-        arrays = {id(variable): value.numpy() for variable, value in pairs}
+        arrays = {id(variable): np.asarray(value.numpy()) for variable, value in pairs}
         return [arrays[id(variable)] for variable in self.network.weights]
 
     def _bind(self, weights: Weights) -> keras.StatelessScope:
@@ -128,7 +141,7 @@ class Program:
 
     def _evaluate(self, weights: Weights, validation: Labelled) -> tuple[Tensor, Tensor]:
         logits = self._outputs(weights, validation.batch, embed=False)
-        return logits, ops.cross_entropy(logits, validation.targets)
+        return logits, self._loss(logits, validation.targets)
 
     def epoch(
         self, state: State, settings: Settings, training: Labelled, validation: Labelled | None
@@ -164,7 +177,7 @@ class Program:
             tape.watch(trained)
             with self._bind(state.weights) as scope:
                 logits = self.network.forward(*batch, rates, each_seed)
-            loss = ops.cross_entropy(logits, targets)
+            loss = self._loss(logits, targets)
             if consistent:
                 distance, memory = objectives.consistency(logits, memory)
                 loss += settings.consistency * distance
@@ -182,7 +195,7 @@ class Program:
         return State(Weights(trained, tracked), mean, square, memory, steps, seeds), loss + penalty
 
 
-@remember(lambda architecture, build: (architecture, preferred()), entries=16)
-def program_for(architecture: tuple[Any, ...], build: Callable[[], Network]) -> Program:
+@remember(lambda architecture, kind, build: (architecture, kind, preferred()), entries=16)
+def program_for(architecture: tuple[Any, ...], kind: str, build: Callable[[], Network]) -> Program:
     """The shared program of the networks that `architecture` identifies."""
-    return Program(build())
+    return Program(build(), kind)

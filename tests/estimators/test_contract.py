@@ -2,13 +2,14 @@
 
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gnnauto import ChebNetClassifier, GATClassifier
+from gnnauto import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
 
+FAMILIES = GATClassifier, ChebNetClassifier, GATRegressor, ChebNetRegressor
 _REASON = "repeating a row changes the graph"
 
 
 @parametrize_with_checks(
-    [family(n_neighbors=5, max_epochs=40) for family in (GATClassifier, ChebNetClassifier)],
+    [family(n_neighbors=5, max_epochs=40) for family in FAMILIES],
     expected_failed_checks=lambda estimator: {
         "check_sample_weight_equivalence_on_dense_data": _REASON,
         "check_sample_weight_equivalence_on_sparse_data": _REASON,

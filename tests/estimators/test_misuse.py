@@ -41,7 +41,8 @@ def test_a_bad_option_is_named(model, data):
         ([0.5, 0.25, 1.0], "continuous"),
         ([0, "0", 1], "mixes text and numbers"),
         ([1, 1, 1], "1 class"),
-        (np.eye(3), "argmax"),
+        (2 * np.eye(3), "indicator matrix"),
+        ([{"a"}, {"a", "b"}, {"b"}], "MultiLabelBinarizer"),
         (pd.Series([0, 1, 1], index=[2, 0, 1]), "another order"),
     ],
 )

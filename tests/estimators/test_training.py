@@ -147,5 +147,5 @@ def test_large_blocks_share_the_features_and_train_alike(make, data, monkeypatch
 
     copied = histories(data.graph)
     monkeypatch.setattr("gnnauto.estimators.batches._MOST_VALUES_COPIED", 0)
-    batches._batch.cache_clear()
+    batches.Feeder.exact.cache_clear()
     assert histories(data.graph) == copied

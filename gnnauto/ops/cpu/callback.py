@@ -17,7 +17,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.ops import script_ops
 
-from gnnauto.ops import Tensor
+from gnnauto.ops import Tensor, as_tensor
 from gnnauto.ops.cpu.elementwise import Gathered
 from gnnauto.ops.cpu.sparse import Sparse
 
@@ -71,7 +71,7 @@ def call(function: Callable[..., Any], shapes: Sequence[Shape], *arguments: Any)
     callback = _Callback(function, [_reader(argument, tensors) for argument in arguments])
     if tf.executing_eagerly():
         results = callback(None, None, [np.asarray(tensor) for tensor in tensors])
-        return [tf.constant(result) for result in results]
+        return [as_tensor(result) for result in results]
     # The registry's reference is weak, so the graph has to hold one.
     tf.compat.v1.get_default_graph().add_to_collection("gnnauto_callbacks", callback)
     token = script_ops._py_funcs.insert(callback)

@@ -1,0 +1,87 @@
+"""Estimates of the memory that a network needs, and the limits that they are held to."""
+
+import math
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_COPIES_OF_WEIGHTS = 8  # the old and new of Adam's three vectors, the gradient and the best
+
+
+def parse_size(size: Any) -> float:
+    """Bytes, from a number or text such as "4GB" or "512 MiB". NaN if it is neither."""
+    if not isinstance(size, str):
+        return size if isinstance(size, int | float) and not isinstance(size, bool) else math.nan
+    match = re.fullmatch(r"\s*(\d+\.?\d*)\s*([kmgt]?)(i?)b?\s*", size.lower())
+    if match is None:
+        return math.nan
+    number, unit, binary = match.groups()
+    return float(number) * (1024 ** list(_UNITS).index(unit) if binary else _UNITS[unit])
+
+
+def format_size(size: float) -> str:
+    unit = max(
+        (unit for unit in _UNITS if _UNITS[unit] <= size), key=_UNITS.__getitem__, default=""
+    )
+    return f"{size / _UNITS[unit]:,.1f} {unit.upper()}B" if unit else f"{size:g} bytes"
+
+
+def memory_size() -> float:
+    """The machine's or container's memory. What is free would vary from run to run."""
+    size = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        size = min(size, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return size
+
+
+class Shape(NamedTuple):
+    """What a family says of its network, in floats."""
+
+    hops: int
+    width: int
+    per_node: int
+    """What training holds for each node in each layer."""
+    per_edge: int
+    n_kernels: int = 1
+    """Of each layer."""
+
+
+class Footprint(NamedTuple):
+    """The bytes that a network needs for some nodes and edges, beyond the graph itself."""
+
+    shape: Shape
+    n_layers: int
+    values_per_row: float
+    n_features: int
+    n_edge_features: int
+    n_outputs: int
+
+    def training(self, n_nodes: float, n_edges: float, narrowing: bool = False) -> float:
+        """With `narrowing`, later layers have few rows beside the first, as in a sampled block."""
+        per_node = self.shape.per_node * (1 if narrowing else self.n_layers + 1)
+        per_node += 4 * self.values_per_row + 5 * self.n_outputs  # type: ignore[assignment]
+        per_edge = self.shape.per_edge + self._edge_feature_floats()
+        return 4 * (n_nodes * per_node + (n_edges + n_nodes) * per_edge) + self._weights()
+
+    def prediction(self, n_nodes: float, n_edges: float) -> float:
+        per_node = self.shape.per_node / 2 + 2 * (self.values_per_row + self.n_outputs)
+        return 4 * (n_nodes * per_node + (n_edges + n_nodes) * (4 + self._edge_feature_floats()))
+
+    def layer_by_layer(self, n_nodes: float, n_edges: float) -> float:
+        per_node = 4 * max(self.shape.width, self.n_outputs)
+        return 4 * (n_nodes * per_node + (n_edges + n_nodes) * self._edge_feature_floats())
+
+    def messages(self, n_nodes: float, n_edges: float) -> float:
+        """The whole graph's message matrix, which blocks are cut from."""
+        return 4 * (n_edges + n_nodes) * (2 + self.n_edge_features)
+
+    def _edge_feature_floats(self) -> int:
+        return self.n_edge_features and self.n_edge_features + 24  # scores, padded to vectors
+
+    def _weights(self) -> float:
+        rows = self.n_features + self.n_outputs + (self.n_layers - 1) * self.shape.width
+        return 4 * _COPIES_OF_WEIGHTS * rows * self.shape.width * self.shape.n_kernels
