@@ -89,7 +89,7 @@ class _Files:
         names = [path.name.removesuffix("_A.txt") for path in found]
         if len(names) > 1:
             raise ValueError(
-                f"{str(folder)!r} holds several data sets: {examples(names)}. Give the folder of one."
+                f"{str(folder)!r} holds the data sets {examples(names)}. Give the folder of one."
             )
         self.folder, self.name = found[0].parent, names[0]
 
@@ -119,7 +119,7 @@ class _Files:
         if not is_whole.all():
             line = np.argmin(is_whole.all(axis=1))
             raise ValueError(
-                f"{path.name} must hold whole numbers, but row {line + 1} is {examples(rows[line])}."
+                f"{path.name} must hold integers, but row {line + 1} is {examples(rows[line])}."
             )
         return rows.astype(np.int64)
 
@@ -129,7 +129,7 @@ class _Files:
             raise FileNotFoundError(f"{self.name}_{part}.txt is missing from {str(self.folder)!r}.")
         if len(rows) and rows.shape[1] != width:
             raise ValueError(
-                f"{self.name}_{part}.txt must have {width} in each row, not {rows.shape[1]} numbers."
+                f"{self.name}_{part}.txt has {rows.shape[1]} numbers in a row, but needs {width}."
             )
         return rows.reshape(-1, width)
 

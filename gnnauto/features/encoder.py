@@ -38,6 +38,8 @@ class FeatureEncoder(BaseEstimator):
         Set if the features are a DataFrame whose column names are all strings.
     sparse_ : bool
         Whether `transform` gives a CSR matrix.
+    values_per_row_ : float
+        How many values it stores for a row, on average.
     scaling_ : str or None
         The scaling as settled from the data.
     key_ : str
@@ -79,6 +81,7 @@ class FeatureEncoder(BaseEstimator):
         self.n_features_out_ = sum(part.width for part in parts)
         values_per_row = sum(part.values_per_row for part in parts)
         self.sparse_ = is_mostly_zeros(values_per_row, self.n_features_out_)
+        self.values_per_row_ = float(values_per_row if self.sparse_ else self.n_features_out_)
         scaler = self.table_.scaler if self.table_ else self.scaler_
         unsettled = None if self.scaling == "auto" else self.scaling
         self.scaling_ = scaler.scaling if scaler else unsettled

@@ -1,66 +1,142 @@
 """Finding the target among the features."""
 
 import math
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from scipy.special import gammaln
 
-from gnnauto.graph import Nodes
+from gnnauto.features.parsing import as_text, parse_numbers
+from gnnauto.graph import Graphs, Nodes
 from gnnauto.graph.ids import examples
 
 # A match is called a leak only if chance would give one less often than this.
 _FALSE_ALARM_RATE = 1e-4
 _SCREENED_ROWS = 256
+# Numbers that repeat this often, such as ratings, are checked as classes too.
+_REPEATS_OF_A_LEVEL = 10
+# A copy that is rounded to this many values still gives the target away.
+_FINE_LEVELS = 20
+
+_Reader = Callable[[pd.Series], np.ndarray]
 
 
-def check_no_leak(nodes: Nodes, y: Any) -> None:
-    """Refuse table columns that are a copy or a recoding of the target.
+def check_no_leak(nodes: Nodes | Graphs, y: Any, regression: bool = False) -> None:
+    """Refuse table columns that are a copy or a recoding of the target, or of one of several.
 
     That is one column whose values pair off with the labels, or several, such as one-hot columns,
-    that do so together. Arrays are not checked, nor labels that repeat too little to tell.
+    that do so together. In regression it is also a column that puts the nodes in the target's
+    order, or in the reverse. Arrays and whole graphs are not checked, nor too few labels to tell.
 
     Raises
     ------
     ValueError
         Naming the columns.
     """
-    frame = nodes.graph.features
-    if not isinstance(frame, pd.DataFrame) or np.ndim(y) != 1:
+    if not isinstance(nodes, Nodes) or not isinstance(frame := nodes.graph.features, pd.DataFrame):
         return
-    labels = pd.factorize(np.asarray(y))[0]
-    # Nearly every column is cleared by a few rows.
-    few = np.arange(0, len(labels), max(1, len(labels) // _SCREENED_ROWS))
-    suspects = [
-        name
-        for name, column in frame.iloc[nodes.positions[few]].items()
-        if _follows(_codes(column), labels[few])
-    ]
-    columns = {name: _codes(frame[name].iloc[nodes.positions]) for name in suspects}
-    columns = {name: codes for name, codes in columns.items() if _follows(codes, labels)}
+    # A node that is given twice agrees with itself in every column.
+    positions, firsts = np.unique(nodes.positions, return_index=True)
+    if not len(positions):
+        return
+    targets = y.toarray() if sp.issparse(y) else np.asarray(y)
+    targets = targets.reshape(len(targets), -1)[firsts]
+    columns = _Columns(frame, positions)
+    needed = math.log(targets.shape[1] / _FALSE_ALARM_RATE)
+    for target in targets.T:
+        labels = pd.factorize(target)[0]
+        culprits = _in_same_order(columns, target.astype(float), needed) if regression else []
+        if not regression or len(labels) >= _REPEATS_OF_A_LEVEL * (labels.max() + 1):
+            culprits = culprits or _paired_off(columns, labels, needed)
+        if culprits:
+            raise ValueError(
+                f"The features leak the target: {examples(culprits, 10)} "
+                f"{'is' if len(culprits) == 1 else 'are'} a copy or a recoding of it, so a model "
+                "would only seem to work. Drop that from the table, or list the other columns in "
+                "feature_columns."
+            )
+
+
+class _Columns:
+    """A table's labelled rows. Nearly every column is cleared by a few of them."""
+
+    def __init__(self, frame: pd.DataFrame, positions: np.ndarray) -> None:
+        self.frame, self.positions = frame, positions
+        self.few = np.arange(0, len(positions), max(1, len(positions) // _SCREENED_ROWS))
+        self.log_count = math.log(frame.shape[1])
+        self._screened: dict[_Reader, dict[Hashable, np.ndarray]] = {}
+
+    def passing(
+        self, read: _Reader, test: Callable[..., bool], target: np.ndarray
+    ) -> dict[Hashable, np.ndarray]:
+        """Give each column, as `read` has it, for which test(column, target) holds."""
+        if read not in self._screened:
+            rows = self.frame.iloc[self.positions[self.few]]
+            self._screened[read] = {name: read(column) for name, column in rows.items()}
+        some = target[self.few]
+        suspects = [name for name, values in self._screened[read].items() if test(values, some)]
+        whole = ((name, read(self.frame[name].iloc[self.positions])) for name in suspects)
+        return {name: values for name, values in whole if test(values, target)}
+
+
+def _paired_off(columns: _Columns, labels: np.ndarray, needed: float) -> list[Hashable]:
+    following = columns.passing(_codes, _follows, labels)
 
     def recodes(codes: np.ndarray, rows: Any = slice(None), n_columns: int = 1) -> bool:
-        tries = n_columns * math.log(frame.shape[1])
-        return _pairs_off(codes[rows], labels[rows]) and _surprise(labels[rows]) > tries - math.log(
-            _FALSE_ALARM_RATE
-        )
+        enough = needed + n_columns * columns.log_count
+        return _pairs_off(codes[rows], labels[rows]) and _surprise(labels[rows]) > enough
 
     # A copy may have gaps, or a gap may be the code of one class.
     culprits = [
-        name for name, codes in columns.items() if recodes(codes) or recodes(codes, codes >= 0)
+        name for name, codes in following.items() if recodes(codes) or recodes(codes, codes >= 0)
     ]
-    varied = {name: codes for name, codes in columns.items() if 0 <= codes.min() < codes.max()}
+    varied = {name: codes for name, codes in following.items() if 0 <= codes.min() < codes.max()}
     if not culprits and len(varied) > 1:
         joint = np.unique(np.column_stack(list(varied.values())), axis=0, return_inverse=True)[1]
         culprits = list(varied) if recodes(joint.ravel(), n_columns=len(varied)) else []
-    if culprits:
-        raise ValueError(
-            f"The features leak the target: {examples(culprits, 10)} "
-            f"{'is' if len(culprits) == 1 else 'are'} a copy or a recoding of it, so a model would "
-            "only seem to work. Drop that from the table, or list the other columns in "
-            "feature_columns."
+    return culprits
+
+
+def _in_same_order(columns: _Columns, target: np.ndarray, needed: float) -> list[Hashable]:
+    culprits = []
+    for name, values in columns.passing(_numbers, _is_monotone, target).items():
+        pairs = np.column_stack([values, target])[~np.isnan(values)]
+        ties, target_ties, joint_ties = (
+            np.unique(part, axis=0, return_counts=True)[1] for part in (*pairs.T, pairs)
         )
+        # A coarse summary, such as whether the target is above 0, may well be known beforehand.
+        is_fine = min(len(ties), len(target_ties)) >= min(_FINE_LEVELS, len(joint_ties))
+        # Minus the log of the chance that a shuffled column is in order too, up or down.
+        surprise = _log_orders(len(pairs)) + _log_orders(joint_ties) - math.log(2)
+        surprise -= _log_orders(ties) + _log_orders(target_ties)
+        if is_fine and surprise > needed + columns.log_count:
+            culprits.append(name)
+    return culprits
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    """Give numbers, dates and numbers written as text as float64, and other cells as NaN."""
+    if column.dtype.kind in "mM":
+        column = column.rank()
+    elif column.dtype.kind not in "biuf":
+        column = parse_numbers(as_text(column))
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def _is_monotone(values: np.ndarray, target: np.ndarray) -> bool:
+    """Say whether the values never fall, or never rise, as the target rises."""
+    present = ~np.isnan(values)
+    values, target = values[present], target[present]
+    ordered = (way[np.lexsort([way, target])] for way in (values, -values))
+    return any((way[1:] >= way[:-1]).all() for way in ordered)
+
+
+def _log_orders(counts: Any) -> float:
+    """Give the log of the number of ways to order each of some groups."""
+    return gammaln(np.add(counts, 1)).sum()
 
 
 def _codes(column: pd.Series) -> np.ndarray:
@@ -88,4 +164,4 @@ def _surprise(labels: np.ndarray) -> float:
     """Give minus the log of the chance that a shuffled copy of the labels pairs off with them."""
     counts = np.unique(labels, return_counts=True)[1]
     equal_sizes = np.unique(counts, return_counts=True)[1]
-    return gammaln(len(labels) + 1) - gammaln(counts + 1).sum() - gammaln(equal_sizes + 1).sum()
+    return _log_orders(len(labels)) - _log_orders(counts) - _log_orders(equal_sizes)

@@ -1,13 +1,15 @@
 """The Pipeline step that transforms a graph's features and keeps its edges."""
 
+from itertools import pairwise
 from typing import Any, Self
 
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.features.encoder import check_feature_count
 from gnnauto.features.table import select_columns
-from gnnauto.graph import Graph, Nodes, as_nodes
+from gnnauto.graph import Graph, Graphs, Nodes, as_examples
 from gnnauto.graph.arrays import content_key
 
 
@@ -15,7 +17,8 @@ class MapFeatures(TransformerMixin, BaseEstimator):
     """Apply a scikit-learn transformer to a graph's features.
 
     The transformer is fitted on the nodes given to `fit`, with their labels. It then maps the
-    features of the whole graph, because every node passes messages.
+    features of the whole graph, because every node passes messages. Given a list of graphs, it is
+    fitted on all their nodes, which have no labels.
 
     Parameters
     ----------
@@ -39,9 +42,10 @@ class MapFeatures(TransformerMixin, BaseEstimator):
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer
 
-    def fit(self, X: Nodes | Graph, y: Any = None, **fit_params: Any) -> Self:
+    def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         """Fit the transformer on the features of these nodes, passing on `y` and `fit_params`."""
-        nodes = _nodes_with_features(X)
+        given = _with_features(X)
+        nodes, y = (given.graph.nodes(), None) if isinstance(given, Graphs) else (given, y)
         if not (hasattr(self.transformer, "fit") and hasattr(self.transformer, "transform")):
             raise TypeError(
                 f"MapFeatures needs a transformer with fit and transform, not {self.transformer!r}."
@@ -54,27 +58,36 @@ class MapFeatures(TransformerMixin, BaseEstimator):
         self.step_ = f"{type(self.transformer).__name__}-{fit_key[:12]}"
         return self
 
-    def transform(self, X: Nodes | Graph) -> Nodes | Graph:
-        """Give the same nodes, or graph, with the features mapped."""
+    def transform(self, X: Any) -> Nodes | Graph | list[Graph]:
+        """Give the same nodes, graph or graphs, with the features mapped."""
         check_is_fitted(self)
-        nodes = _nodes_with_features(X)
-        graph, features = nodes.graph, nodes.graph.features
+        given = _with_features(X)
+        graph, features = given.graph, given.graph.features
         if hasattr(self.transformer_, "feature_names_in_") and hasattr(features, "columns"):
             features = select_columns(features, self.transformer_.feature_names_in_)
         else:
             check_feature_count(graph.n_features, self.n_features_in_)
         mapped = self.transformer_.transform(features)
         graph = graph.with_features(mapped, lineage=(*graph.lineage, self.step_))
-        return graph if isinstance(X, Graph) else Nodes(graph, nodes.positions)
+        if isinstance(given, Nodes):
+            return graph if isinstance(X, Graph) else Nodes(graph, given.positions)
+        assert graph.offsets is not None
+        rows = graph.features.iloc if isinstance(graph.features, pd.DataFrame) else graph.features
+        return [
+            member.with_features(rows[start:stop], lineage=graph.lineage)
+            for member, (start, stop) in zip(given, pairwise(graph.offsets), strict=True)
+        ]
 
 
-def _nodes_with_features(X: Any) -> Nodes:
-    nodes = as_nodes(X)
-    if nodes is None:
+def _with_features(X: Any) -> Nodes | Graphs:
+    # The union of a slice also holds the graphs that were sliced off.
+    given = Graphs(X.members) if isinstance(X, Graphs) else as_examples(X)
+    if given is None:
         raise TypeError(
-            f"MapFeatures needs a Graph or graph.nodes(...), but got a {type(X).__name__}. If an "
-            "earlier Pipeline step turned the nodes into that, wrap it in MapFeatures too."
+            f"MapFeatures needs a Graph, graph.nodes(...) or a list of graphs, but got a "
+            f"{type(X).__name__}. If an earlier Pipeline step turned the nodes into that, wrap it "
+            "in MapFeatures too."
         )
-    if nodes.graph.features is None:
+    if given.graph.features is None:
         raise ValueError("MapFeatures has nothing to transform: the graph has no features.")
-    return nodes
+    return given

@@ -16,6 +16,7 @@ from gnnauto.features.encoder import FeatureEncoder, check_feature_count
 from gnnauto.features.parsing import as_text
 from gnnauto.features.table import select_columns
 from gnnauto.graph import Graph, Nodes
+from gnnauto.graph.node_features import is_read_only_map
 
 
 class NeighbourGraph(BaseEstimator):
@@ -125,6 +126,8 @@ class NeighbourGraph(BaseEstimator):
 
 
 def _unlinked(X: Any) -> Graph:
+    # The model keeps these rows, and joblib hands its workers maps of short-lived files.
+    X = np.array(X) if is_read_only_map(X) else X
     return Graph(X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X, edges=[])
 
 

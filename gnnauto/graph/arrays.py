@@ -1,5 +1,6 @@
 """Building, freezing and hashing the arrays that a graph holds."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ import xxhash
 T = TypeVar("T")
 
 MAX_INDEX = np.iinfo(np.int32).max
+ALIGNMENT = 64  # TensorFlow's own ops abort on less
 _SIZE_WORTH_THREADS = 100_000
 _CHUNK_VALUES = 2**16
 
@@ -24,6 +26,12 @@ def freeze(value: T) -> T:
         for part in (value.data, value.indices, value.indptr):
             freeze(part)
     return value
+
+
+def aligned_empty(*shape: int) -> np.ndarray:
+    """Give a float32 array that TensorFlow can take without a copy."""
+    memory = np.empty(4 * math.prod(shape) + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, np.float32, memory, -memory.ctypes.data % ALIGNMENT)
 
 
 def map_in_threads(job: Callable[[Any], T], items: Sequence[Any], size: int) -> list[T]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -25,6 +27,7 @@ MAX_CATEGORIES = 32
 Category = tuple[Hashable, str]
 
 _DATE_KINDS = ("datetime64", "datetime", "date")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +83,7 @@ class EdgeTable:
             if name in names:
                 raise ValueError(
                     f"The edge feature {name!r} should hold numbers, as it does elsewhere, but "
-                    f"holds text such as {value!r}. Correct it, or leave those cells blank."
+                    f"holds text such as {value!r}. Convert it with pandas.to_numeric."
                 )
         chosen = np.full((len(self.numbers), len(names)), np.nan, np.float32)
         for name, out in zip(names, chosen.T, strict=True):
@@ -98,7 +101,7 @@ class EdgeTable:
             found = columns[entries.col] >= 0
             chosen[entries.row[found], columns[entries.col[found]]] = entries.data[found]
         for (name, value), out in zip(categories, chosen.T, strict=True):
-            # Of the codes "1", "2" and "x", a table with no "x" reads as numbers.
+            # Of the codes "1", "2" and "x", a table with no "x" may be read as numbers.
             if name in self.number_names:
                 code = np.float32(pd.to_numeric(value, errors="coerce"))
                 out[:] = self.numbers[:, self.number_names.index(name)] == code
@@ -158,16 +161,26 @@ def _numbers(column: pd.Series) -> np.ndarray | None:
         column = column.dt.to_timestamp()
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
-    elif column.dtype.kind == "M" or infer_dtype(column) in _DATE_KINDS:
+    elif column.dtype.kind not in "biufM":
+        column = _from_objects(column)
+    if column.dtype.kind == "M":
         column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta("1D")
-    elif column.dtype.kind not in "biuf":
-        if isinstance(column.dtype, pd.CategoricalDtype) or not column.count():
-            return None
-        try:
-            column = pd.to_numeric(column)
-        except (TypeError, ValueError):
-            return None
-    return column.to_numpy(np.float64, na_value=np.nan)
+    return column.to_numpy(np.float64, na_value=np.nan) if column.dtype.kind in "biuf" else None
+
+
+def _from_objects(column: pd.Series) -> pd.Series:
+    """Give objects and text the type of numbers or dates, if that is what they all are."""
+    if isinstance(column.dtype, pd.CategoricalDtype) or not column.count():
+        return column
+    kind = infer_dtype(column)
+    with suppress(TypeError, ValueError):
+        if kind in _DATE_KINDS or _ISO_DATE.match(str(column.dropna().iloc[0])):
+            return pd.to_datetime(column, format="ISO8601", utc=True)
+        numbers = pd.to_numeric(column).astype("Float64")
+        # A few whole numbers written as text are codes: other edges may have "x" among them.
+        if kind != "string" or numbers.nunique() > MAX_CATEGORIES or (numbers % 1 != 0).any():
+            return numbers
+    return column
 
 
 def _codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:

@@ -16,7 +16,7 @@ from gnnauto.graph.convert import networkx_arguments, pyg_arguments
 from gnnauto.graph.edge_features import EdgeTable, merge_edge_features
 from gnnauto.graph.ids import IdIndex, distinct_ids, id_series
 from gnnauto.graph.merging import Merge
-from gnnauto.graph.node_features import Features, own_features, take_rows
+from gnnauto.graph.node_features import Features, is_read_only_map, own_features, take_rows
 from gnnauto.graph.nodes import Nodes
 from gnnauto.graph.structure import (
     Structure,
@@ -204,6 +204,11 @@ class Graph:
         return self._features
 
     @property
+    def features_mapped(self) -> bool:
+        """Whether the features were given as a read-only memory map, and so stay on disk."""
+        return self._features_mapped
+
+    @property
     def edge_features(self) -> np.ndarray | None:
         """A read-only float32 row for each entry of `incoming`, or None. NaN means missing."""
         return None if self._edge_table is None else self._edge_table.matrix
@@ -334,7 +339,15 @@ class Graph:
             The fitted steps that made the features.
         """
         parts = self._index, self._structure, self._edge_table
-        return self._of(*parts, own_features(features), tuple(lineage))
+        graph = self._of(*parts, own_features(features), tuple(lineage))
+        if (
+            graph._features_mapped
+            and not self._features_mapped
+            and is_read_only_map(self._features)
+        ):
+            # That is joblib's map in a worker, which must train as the caller's process would.
+            graph._features_mapped = not np.may_share_memory(graph.features, self.features)
+        return graph
 
     def subgraph(self, ids: Any) -> Graph:
         """Give some nodes and the edges among them, with no trace of the rest of the graph.
@@ -375,6 +388,7 @@ class Graph:
         if isinstance(features, pd.DataFrame):
             features.index = pd.Index(self.ids, dtype=self.ids.dtype, tupleize_cols=False)
         self._features = features if features is not None and features.shape[1] else None
+        self._features_mapped = is_read_only_map(self._features)
         self._lineage = lineage
 
     def _is_reordering(self, labels: pd.Index) -> bool:
@@ -397,8 +411,7 @@ class Graph:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        names = ("_index", "_structure", "_edge_table", "_features", "_lineage", "features_key")
-        return {name: getattr(self, name) for name in names}
+        return vars(self) | {"features_key": self.features_key}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: freeze(value) for name, value in state.items()})

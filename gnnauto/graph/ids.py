@@ -56,7 +56,8 @@ def id_series(values: Any, what: str) -> pd.Series:
     series = _as_series(values, what)
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = pd.Series(np.asarray(series))
-    if series.hasnans:
+    may_have_gaps = not isinstance(series.dtype, np.dtype) or series.dtype.kind not in "iu"
+    if may_have_gaps and series.hasnans:
         rows = np.flatnonzero(series.isna())
         raise ValueError(
             f"{len(rows):,} of the {what} are missing (None or NaN), at positions "

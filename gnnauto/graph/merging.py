@@ -13,11 +13,11 @@ def unweighted_matrix(
 ) -> sp.csr_array:
     """Give a one for each distinct edge. One vectorised sort is much faster than COO to CSR."""
     _check_count(len(sources), directed)
-    keys = np.empty((1 if directed else 2, len(sources)), np.int64)
-    for out, way in zip(keys, [(targets, sources), (sources, targets)], strict=False):
-        _pack(*way, out=out)
-    keys[:, np.flatnonzero(sources == targets)] = _NO_EDGE
-    keys = keys.reshape(-1)
+    ways = [(targets, sources)] if directed else [(targets, sources), (sources, targets)]
+    keys = np.empty(len(ways) * len(sources), np.int64)
+    loops = np.flatnonzero(sources == targets)
+    for out, way in zip(keys.reshape(len(ways), -1), ways, strict=True):
+        _pack(*way, out=out)[loops] = _NO_EDGE
     keys.sort()
     is_first = _firsts(keys)
     starts = _row_starts(keys, n_nodes)

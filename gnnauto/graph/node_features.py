@@ -35,7 +35,7 @@ def own_features(features: Any) -> Features:
     with np.errstate(over="ignore"):
         if sp.issparse(given):
             owned = compact_csr(given.astype(np.float32, copy=True))
-        elif _is_read_only_map(given):
+        elif is_read_only_map(given):
             owned = given
         else:
             owned = np.array(given, dtype=np.float32, order="C")
@@ -57,7 +57,8 @@ def take_rows(features: Features, rows: np.ndarray) -> Features:
     return frame
 
 
-def _is_read_only_map(array: Any) -> bool:
+def is_read_only_map(array: Any) -> bool:
+    """Say whether an array is, or is a view of, a file that was mapped for reading only."""
     while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
         array = array.base
     return isinstance(array, np.memmap) and array.mode == "r"

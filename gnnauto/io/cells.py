@@ -36,6 +36,34 @@ class Cells:
             typed.attrs[parsing.DAY_FIRST] = self._day_first
         return typed
 
+    def edge_features(self, names: list[Hashable]) -> pd.DataFrame:
+        """The same, but dates are settled here: a graph keeps its edges' as numbers."""
+        frame = self.features(names).copy(deep=False)
+        for name, column in frame.items():
+            if column.dtype.kind == "O" and column.count():
+                sample = parsing.without_gap_marks(parsing.as_text(_sample(column.dropna())))
+                if sample.count() and parsing.looks_like_dates(sample.dropna()).all():
+                    text = parsing.as_text(column)
+                    frame[name] = parsing.parse_dates(text, parsing.is_day_first(text))
+        return frame
+
+    def targets(self, names: list[Hashable]) -> tuple[np.ndarray, pd.DataFrame]:
+        """Give the mask of the rows that have all of several labels, and those labels."""
+        masks, columns = zip(*map(self.labels, names), strict=True)
+        labelled = np.logical_and.reduce(masks)
+        if count := np.count_nonzero(np.logical_or.reduce(masks) & ~labelled):
+            gapped = [
+                n
+                for n, mask in zip(names, masks, strict=True)
+                if (np.any(masks, axis=0) & ~mask).any()
+            ]
+            raise ValueError(
+                f"In {self.table.title}, {count:,} rows have some targets but lack others "
+                f"({examples(gapped)}). Fill those in (0 for a label that does not apply), or "
+                "leave all the row's targets blank."
+            )
+        return labelled, pd.DataFrame(dict(zip(names, columns, strict=True)))
+
     def labels(self, name: Hashable) -> tuple[np.ndarray, np.ndarray]:
         """Give the mask of the rows that have a label, and those labels."""
         column = self.table.frame[name]
@@ -52,6 +80,8 @@ class Cells:
         else:
             labelled = column.notna().to_numpy()
             labels = np.array(column[labelled])
+        if labels.dtype == object and pd.api.types.infer_dtype(labels) == "decimal":
+            labels = labels.astype(np.float64)
         if labels.dtype.kind == "f" and (np.abs(labels) < 2**53).all() and (labels % 1 == 0).all():
             labels = labels.astype(np.int64)
         return labelled, labels

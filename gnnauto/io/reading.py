@@ -15,20 +15,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineWorkbook
 
 from gnnauto.features.parsing import TEXT
 from gnnauto.features.table import loose_name
 from gnnauto.graph.ids import examples, whole_number
-from gnnauto.io import layout
+from gnnauto.io import layout, limits
 
 # The longest row that can be read.
 MAX_ROW_BYTES = 4 * 2**20
+MAX_COLUMNS = 100_000
 
 _SAMPLE_ROWS = 200
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
+_TEXT_FAILURES = (
+    UnicodeError,
+    OSError,
+    pa.ArrowException,
+    pd.errors.ParserError,
+    pd.errors.EmptyDataError,
+)
 _UNSUPPORTED = (".zip", ".tar", ".xz", ".7z", ".json", ".jsonl", ".npy", ".npz", ".pkl")
 
 
@@ -75,6 +83,7 @@ class Source:
         self._frame: pd.DataFrame | None = None
         self._separator: str | None = None
         self._notes: list[str] = []
+        self._unpacked: pa.Buffer | None = None
         if isinstance(source, pd.DataFrame):
             self.title, self._frame = f"the {role} table", source
             return
@@ -92,13 +101,22 @@ class Source:
             )
         with self._explaining_failures():
             if suffix in _PARQUET:
+                limits.check_parquet(self._path)
                 self._frame = pd.read_parquet(self._path)
             elif suffix in _WORKBOOKS:
+                limits.check_workbook(self._path)
                 self._read_sheet(role)
             else:
+                if suffix in _COMPRESSIONS:
+                    self._unpacked = limits.unpack_text(self._path, _COMPRESSIONS[suffix])
                 self._read_first_lines(allow_spaces=role == "edge" or suffix != ".csv")
         if self._frame is None and not any(map(any, self.rows)):
             raise ValueError(f"{self.title} is empty.")
+        if (width := layout.usual_width(self.rows[:_SAMPLE_ROWS])[0]) > MAX_COLUMNS:
+            raise ValueError(
+                f"{self.title} has {width:,} columns, but the limit is {MAX_COLUMNS:,}. Give so "
+                "many features to Graph as a sparse matrix."
+            )
 
     def read(self, hints: layout.Hints) -> Table:
         """Read the whole table."""
@@ -113,6 +131,7 @@ class Source:
                 frame = pd.DataFrame(self.rows[start:], columns=range(width), dtype=TEXT)
             else:
                 frame = self._read_text(self._starts[start], width)
+        self._unpacked = None
 
         headings = [""] * width if header is None else self.rows[header]
         while len(headings) > 1 and not headings[-1] and (frame.iloc[:, -1] == "").all():
@@ -125,7 +144,7 @@ class Source:
         return Table(frame, self.title, True, self._separator, has_header, unnamed, self._notes)
 
     def _open(self) -> pa.NativeFile:
-        return pa.input_stream(self._path, _COMPRESSIONS.get(self._path.suffix.lower()))
+        return pa.input_stream(self._path if self._unpacked is None else self._unpacked, None)
 
     def _read_first_lines(self, allow_spaces: bool) -> None:
         with self._open() as stream:
@@ -133,7 +152,7 @@ class Source:
         self._bom = len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8)
         lines = start[self._bom :].splitlines(keepends=True)
         if len(start) == MAX_ROW_BYTES and len(lines := lines[:-1]) == 0:
-            raise ValueError(f"{self.title} has a row above the limit of {MAX_ROW_BYTES:,} bytes.")
+            raise ValueError(self._too_long())
         self._lines = [line.decode() for line in lines[:_SAMPLE_ROWS]]
         self._separator = layout.find_separator(self._lines, allow_spaces)
         self.rows, self._starts = layout.split_lines(self._lines, self._separator)
@@ -226,6 +245,12 @@ class Source:
                 "Remove it, or put the cell in quotes and double those inside."
             )
 
+    def _too_long(self) -> str:
+        return (
+            f"{self.title} has a row above the limit of {MAX_ROW_BYTES:,} bytes, or a quote that "
+            "is never closed."
+        )
+
     def _ragged(self, row: Any, count: int, width: int) -> str:
         return (
             f"In {self.title}, the row {examples([row])} has {count} cells, but most rows have "
@@ -256,21 +281,27 @@ class Source:
     def _explaining_failures(self) -> Iterator[None]:
         try:
             yield
-        except PermissionError:
+        except (PermissionError, MemoryError):
             raise
-        except (
-            UnicodeError,
-            OSError,
-            pa.ArrowException,
-            CalamineError,
-            pd.errors.ParserError,
-        ) as e:
-            if isinstance(e, UnicodeError) or "invalid UTF8" in str(e):
+        except BaseException as e:
+            # The readers of binary formats fail in every way, down to a panic in Rust.
+            is_binary = self._path.suffix.lower() in (*_PARQUET, *_WORKBOOKS)
+            is_failure = isinstance(e, Exception) or type(e).__name__ == "PanicException"
+            if isinstance(e, limits.TooLargeError) or not (
+                is_failure if is_binary else isinstance(e, _TEXT_FAILURES)
+            ):
+                raise
+            if "straddl" in str(e):
+                raise ValueError(self._too_long()) from None
+            if not is_binary and (isinstance(e, UnicodeError) or "invalid UTF8" in str(e)):
                 raise ValueError(
                     f"{self.title} is not UTF-8 text. Save it as UTF-8 (in Excel: 'CSV UTF-8'), or "
                     "give a Parquet, Excel or gzip file its usual extension."
                 ) from None
-            raise ValueError(f"{self.title} cannot be read: {str(e).strip()}") from None
+            raise ValueError(
+                f"{self.title} cannot be read: {str(e).strip()[:300]}. Is it damaged, cut short, "
+                "or of another format than its extension says?"
+            ) from None
 
 
 def _cell_text(cell: Any) -> str:

@@ -23,11 +23,11 @@ _TARGET_WORDS = {
 _QUANTITY_WORDS = {"weight", "count", "amount", "rating", "score", "time", "timestamp", "year"}
 
 
-def id_candidates(nodes: Table, target: Hashable | None) -> list[Hashable]:
+def id_candidates(nodes: Table, targets: list[Hashable]) -> list[Hashable]:
     """List the columns whose cells could be ids: mostly distinct, and not fractions."""
     names = []
     for name, column in _sample(nodes.frame).items():
-        if name == target or column.dtype.kind in "bmM":
+        if name in targets or column.dtype.kind in "bmM":
             continue
         cells = _text(column).dropna()
         if cells.nunique() >= len(column) / 2:
@@ -70,9 +70,9 @@ def find_id_column(
     return first
 
 
-def possible_ends(edges: Table, weight: Hashable | None) -> list[Hashable]:
+def possible_ends(edges: Table, taken: list[Hashable]) -> list[Hashable]:
     """List the columns that could be an edge's ends: just two, source first, if names tell."""
-    names = [name for name in edges.frame.columns if name != weight]
+    names = [name for name in edges.frame.columns if name not in taken]
     if len(names) < 2:
         raise ValueError(
             f"{edges.title} needs two columns of node ids, but has only {examples(names)}. "

@@ -1,19 +1,19 @@
 """From a node table and an edge table to a graph and its labels."""
 
 import os
-import sys
 from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from sklearn.utils import Bunch
 
 from gnnauto.features import check_no_leak
 from gnnauto.features.parsing import TEXT, as_text
 from gnnauto.graph import Graph
 from gnnauto.graph.ids import UnmatchedIdError, examples, id_series, whole_number
-from gnnauto.io import roles
+from gnnauto.io import roles, summary
 from gnnauto.io.cells import Cells
 from gnnauto.io.layout import MAX_ROWS_ABOVE, Hints
 from gnnauto.io.reading import Source, Table
@@ -22,7 +22,6 @@ Column = str | int
 TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _INDEX = "(index)"
-_CLASSES_SHOWN = 20
 _ROUNDED_ID = r"-?\d(\.\d+)?[eE]\+\d\d"
 _TOTALS = ("total", "totals", "grand total", "sum")
 
@@ -31,11 +30,12 @@ def load_tables(
     nodes: TableLike,
     edges: TableLike,
     *,
-    target: Column | None,
+    target: Column | Sequence[Column] | None,
     id_column: Column | None = None,
     feature_columns: Sequence[Column] | None = None,
     edge_columns: Sequence[Column] | None = None,
     weight_column: Column | None = None,
+    edge_feature_columns: Sequence[Column] | None = None,
     directed: bool = False,
 ) -> Bunch:
     """Read a node table and an edge table, and print what was understood.
@@ -47,8 +47,9 @@ def load_tables(
     nodes, edges : path or DataFrame
         A row for each node, and one for each edge. Files are CSV, TSV or other delimited UTF-8
         text (also gzipped), Parquet or Excel, with a header or without.
-    target : str, int or None
+    target : str, int, list or None
         The node column that holds the labels; None if there are none. Blank means unlabelled.
+        A list of columns, for several labels or outputs, makes ``y`` a DataFrame.
     id_column : str or int, optional
         The node column that holds the ids. By default, the one that the edges refer to.
     feature_columns : list, optional
@@ -57,6 +58,8 @@ def load_tables(
         By default, the two edge columns that hold node ids.
     weight_column : str or int, optional
         The edge column that holds weights. By default, edges are unweighted.
+    edge_feature_columns : list, optional
+        The edge columns that GAT's attention reads. By default, none.
     directed : bool, default=False
         Whether messages flow from source to target only.
 
@@ -64,8 +67,8 @@ def load_tables(
     -------
     sklearn.utils.Bunch
         ``graph``; ``X`` and ``y``, the labelled `Nodes` and their labels; ``unlabelled``,
-        the other `Nodes`; and ``columns``, the names that the target, id, edge and weight
-        options came to.
+        the other `Nodes`; and ``columns``, the names that the target, id, edge, weight and
+        edge feature options came to.
 
     Examples
     --------
@@ -77,39 +80,42 @@ def load_tables(
     Features: 1 numeric ('age').
     Target: 'vip', on 2 nodes (66.7%), with 2 classes: 'n' 1, 'y' 1.
     """
-    if isinstance(feature_columns, str | int):
-        feature_columns = [feature_columns]
     if edge_columns is not None and (isinstance(edge_columns, str | int) or len(edge_columns) != 2):
         raise ValueError(f"edge_columns must be a (source, target) pair, not {edge_columns!r}.")
 
     node_source, edge_source = Source(nodes, "node"), Source(edges, "edge")
-    given = [target, id_column, *([] if feature_columns is None else feature_columns)]
+    given = [*_listed(target), id_column, *_listed(feature_columns)]
     node_table = _read_nodes(node_source, edge_source, given)
     columns = node_table.frame.columns.tolist()
-    label_name = None if target is None else node_table.column(target, "target")
-    chosen = None
-    if feature_columns is not None:
-        chosen = list(
-            dict.fromkeys(node_table.column(c, "feature_columns") for c in feature_columns)
-        )
+    has_several = is_list_like(target) and not (isinstance(target, tuple) and target in columns)
+    if has_several and not _listed(target):
+        raise ValueError("target is an empty list. If there are no labels, pass target=None.")
+    label_names = _resolve(
+        node_table, target if has_several or target is None else [target], "target"
+    )
+    chosen = _resolve(node_table, feature_columns, "feature_columns")
     index_name = _add_index_as_column(node_table)
     if id_column is None:
-        candidates = roles.id_candidates(node_table, label_name)
+        candidates = roles.id_candidates(node_table, label_names)
     else:
         key = columns[id_column] if _is_position(id_column, columns) else id_column
         candidates = [node_table.column(key, "id_column")]
-    if label_name is not None and label_name in [*candidates, *(chosen or [])]:
-        raise ValueError(f"The target {label_name!r} cannot also be the id column or a feature.")
+    if both := [name for name in label_names if name in [*candidates, *chosen]]:
+        raise ValueError(f"The target {both[0]!r} cannot also be the id column or a feature.")
 
-    given = [weight_column, *([] if edge_columns is None else edge_columns)]
+    given = [weight_column, *_listed(edge_columns), *_listed(edge_feature_columns)]
     edge_table = _read_edges(edge_source, node_table.frame[candidates], given)
     weight = None if weight_column is None else edge_table.column(weight_column, "weight_column")
+    edge_names = _resolve(edge_table, edge_feature_columns, "edge_feature_columns")
     if edge_columns is None:
-        ends = roles.possible_ends(edge_table, weight)
+        ends = roles.possible_ends(edge_table, [weight, *edge_names])
     else:
         ends = [edge_table.column(column, "edge_columns") for column in edge_columns]
-    if len({*ends, weight}) != len(ends) + 1:
-        raise ValueError("edge_columns and weight_column must all be different columns.")
+    if len(set(ends) - {weight, *edge_names}) != len(ends):
+        raise ValueError(
+            "edge_columns must be two different columns, and neither weight_column nor one of "
+            "edge_feature_columns."
+        )
     id_name = candidates[0] if id_column is not None else None
     if id_name is None:
         id_name = _find_id(node_table, candidates, index_name, edge_table, ends)
@@ -117,46 +123,70 @@ def load_tables(
         ends = roles.find_ends(node_table.frame[id_name], edge_table, ends)
 
     _drop_totals(node_table, id_name, edge_table, ends)
-    if chosen is None:
-        chosen = [name for name in columns if name not in (id_name, label_name)]
-    cells = Cells(node_table)
+    if feature_columns is None:
+        chosen = [name for name in columns if name not in (id_name, *label_names)]
+    cells, edge_cells = Cells(node_table), Cells(edge_table)
+    edge_features = edge_cells.edge_features(edge_names)
     graph = _build_graph(
         cells.features(chosen),
         _id_cells(node_table, id_name),
         pd.concat([_id_cells(edge_table, name) for name in ends], axis=1),
-        weights=None if weight is None else Cells(edge_table).weights(weight),
+        weights=None if weight is None else edge_cells.weights(weight),
+        edge_features=edge_features if edge_names else None,
         directed=directed,
     )
-    labelled, y = np.zeros(graph.n_nodes, bool), np.empty(0)
-    if label_name is not None:
-        labelled, y = cells.labels(label_name)
-        if not len(y):
-            raise ValueError(
-                f"The target {label_name!r} is blank for every node. If there are no labels, "
-                "pass target=None."
-            )
-        check_no_leak(graph.nodes(labelled), y)
+    labelled, targets = _read_targets(cells, label_names, graph)
 
-    _show(
-        f"Nodes: {graph.n_nodes:,} in {_title(node_table)}, with ids from {id_name!r}.",
-        _describe_edges(graph, edge_table, ends, weight),
-        _describe_features(graph),
-        "Target: none." if label_name is None else _describe_labels(label_name, y, graph.n_nodes),
+    summary.show(
+        f"Nodes: {graph.n_nodes:,} in {summary.title(node_table)}, with ids from {id_name!r}.",
+        summary.describe_edges(graph, edge_table, ends, weight, edge_features),
+        summary.describe_features(graph),
+        summary.describe_targets(targets, graph.n_nodes),
         *node_table.notes,
         *edge_table.notes,
     )
     return Bunch(
         graph=graph,
         X=graph.nodes(labelled),
-        y=y,
+        y=targets if has_several else np.array(targets).reshape(-1),
         unlabelled=graph.nodes(~labelled),
         columns={
-            "target": label_name,
+            "target": label_names if has_several else next(iter(label_names), None),
             "id_column": id_name,
             "edge_columns": list(ends),
             "weight_column": weight,
+            "edge_feature_columns": edge_names or None,
         },
     )
+
+
+def _listed(columns: Any) -> list[Any]:
+    if columns is None:
+        return []
+    return list(columns) if is_list_like(columns) else [columns]
+
+
+def _resolve(table: Table, columns: Any, option: str) -> list[Hashable]:
+    return list(dict.fromkeys(table.column(key, option) for key in _listed(columns)))
+
+
+def _read_targets(
+    cells: Cells, names: list[Hashable], graph: Graph
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """Give the mask of the labelled nodes, and their labels by id."""
+    if not names:
+        return np.zeros(graph.n_nodes, bool), pd.DataFrame()
+    labelled, targets = cells.targets(names)
+    if not labelled.any():
+        raise ValueError(
+            f"The target {examples(names)} is blank for every node. If there are no labels, "
+            "pass target=None."
+        )
+    nodes = graph.nodes(labelled)
+    kinds = np.array([summary.are_quantities(column.to_numpy()) for _, column in targets.items()])
+    for regression in set(kinds):
+        check_no_leak(nodes, targets.loc[:, kinds == regression], regression)
+    return labelled, targets.set_axis(pd.Index(nodes.ids, tupleize_cols=False))
 
 
 def _names(columns: list[Any]) -> list[str]:
@@ -271,46 +301,3 @@ def _build_graph(
         lambda end: end.where(roles.is_among(end, ids), as_text(end).map(by_tidy).fillna(end))
     )
     return Graph(features, edges=mended, ids=ids, **options)
-
-
-def _title(table: Table) -> str:
-    return table.title if table.has_header else f"{table.title} (no header)"
-
-
-def _describe_edges(graph: Graph, table: Table, ends: list[Hashable], weight: Hashable) -> str:
-    source, target = map(repr, ends)
-    way = f"from {source} to {target}" if graph.directed else f"between {source} and {target}"
-    kind = "directed" if graph.directed else "undirected"
-    line = f"Edges: {graph.n_edges:,} {kind} in {_title(table)} ({len(table.frame):,} rows), {way}"
-    line += "." if weight is None else f", weighted by {weight!r}."
-    if unused := [name for name in table.frame.columns if name not in (*ends, weight)]:
-        line += f" Not used: {examples(unused)}"
-        line += " (weight_column names the weights)." if weight is None else "."
-    return line
-
-
-def _describe_features(graph: Graph) -> str:
-    if graph.features is None:
-        return "Features: none, so nodes are known by their ids and degrees."
-    kinds = {**dict.fromkeys("iufm", "numeric"), "b": "boolean", "M": "date"}
-    groups: dict[str, list[Hashable]] = {}
-    for name, dtype in graph.features.dtypes.items():
-        groups.setdefault(kinds.get(dtype.kind, "text or category"), []).append(name)
-    parts = [f"{len(names):,} {kind} ({examples(names, 8)})" for kind, names in groups.items()]
-    return f"Features: {'; '.join(parts)}."
-
-
-def _describe_labels(name: Hashable, y: np.ndarray, n_nodes: int) -> str:
-    line = f"Target: {name!r}, on {len(y):,} nodes ({len(y) / n_nodes:.1%}), with "
-    counts = pd.Series(y).value_counts(sort=False)
-    if y.dtype.kind in "iuf" and len(counts) > _CLASSES_SHOWN:
-        return line + f"{len(counts):,} distinct numbers from {y.min():g} to {y.max():g}."
-    ranked = sorted(counts.items(), key=lambda item: (-item[1], str(item[0])))
-    shown = ", ".join(f"{examples([label])} {count:,}" for label, count in ranked[:_CLASSES_SHOWN])
-    more = ", ..." if len(counts) > _CLASSES_SHOWN else "."
-    return line + f"{len(counts):,} class{'es' * (len(counts) != 1)}: {shown}{more}"
-
-
-def _show(*lines: str) -> None:
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gnnauto
 from gnnauto.features import FeatureEncoder
-from gnnauto.graph import Graph
+from gnnauto.graph import Graph, Graphs
 
 KARATE = list(nx.karate_club_graph().edges)
 
@@ -83,3 +83,11 @@ def test_two_labels_find_the_karate_factions(family):
     graph = Graph.from_networkx(club)
     model = getattr(gnnauto, family)(random_state=0).fit(graph.nodes([0, 33]), y[[0, 33]])
     assert (model.predict(graph) == y).sum() >= 32
+
+
+def test_a_list_of_graphs_is_known_by_degrees_alone():
+    star, path = Graph(edges=[(0, 1), (0, 2), (0, 3)]), Graph(edges=[(0, 1), (1, 2)])
+    encoder = FeatureEncoder().fit(Graphs([star, path]).graph)
+    together = encoder.transform(Graphs([path, star, path]).graph)
+    assert together.shape == (10, 4)
+    np.testing.assert_array_equal(together[3:7], encoder.transform(Graphs([star]).graph))

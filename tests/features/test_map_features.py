@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import config_context
@@ -11,7 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from gnnauto.features import MapFeatures
-from gnnauto.graph import Graph
+from gnnauto.graph import Graph, Graphs
 
 
 @pytest.fixture
@@ -78,3 +79,13 @@ def test_misuse_is_named(graph):
         MapFeatures(np.log1p).fit(graph)
     with pytest.raises(ValueError, match="no features"):
         MapFeatures(StandardScaler()).fit(Graph(edges=[(0, 1)]))
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame])
+def test_a_list_of_graphs_is_fitted_on_the_nodes_of_those_given(container):
+    blocks = [[[1.0], [3.0]], [[5.0]], [[100.0], [7.0]]]
+    graphs = Graphs([Graph(container(block), edges=[]) for block in blocks])
+    step = MapFeatures(StandardScaler(with_std=False)).fit(graphs[:2], ["a", "b"])
+    mapped = step.transform(graphs.members[::-1])
+    assert [graph.features.ravel().tolist() for graph in mapped] == [[97, 4], [2], [-2, 0]]
+    assert Graphs(mapped).graph.lineage == (step.step_,)

@@ -156,7 +156,8 @@ def test_what_was_understood_is_printed(load, capsys):
     assert capsys.readouterr().out.splitlines() == [
         "Nodes: 4 in nodes.csv, with ids from 'id'.",
         "Edges: 1 undirected in edges.csv (no header) (2 rows), between 'column_0' and 'column_1'. "
-        "Not used: 'column_2' (weight_column names the weights).",
+        "Not used: 'column_2' (weight_column names the weights, and "
+        "edge_feature_columns names the edge features).",
         "Features: 1 numeric ('age').",
         "Target: 'label', on 3 nodes (75.0%), with 2 classes: 'a' 2, 'b' 1.",
         "Skipped above the table in nodes.csv: 'Report'.",
