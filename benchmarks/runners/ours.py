@@ -1,6 +1,7 @@
 """Times gnnauto on one graph, through its public interface. speed.py starts this."""
 
 import importlib
+import itertools
 import statistics
 import time
 from functools import cached_property
@@ -58,6 +59,23 @@ class Ours:
         return watch.result()
 
     scale = epochs
+
+    def _training_epochs(self, model, X, y, **changes):
+        watch = protocol.Stopwatch(fewest=3)
+        changes |= {"max_epochs": 100_000, "validation_fraction": None, "callbacks": [watch]}
+        estimator(model, **changes).fit(X, y)
+        return watch.result()
+
+    def sampled(self, model):
+        X, y = self.data.graph.nodes(self.data.train), self.data.y[self.data.train]
+        batches = {"batch_size": protocol.NODES_PER_BATCH, "fanout": protocol.FANOUT}
+        return self._training_epochs(model, X, y, **batches)
+
+    def whole_graphs(self, model):
+        union, offsets = self.data.graph, self.data.offsets
+        graphs = [union.subgraph(range(*ends)) for ends in itertools.pairwise(offsets)]
+        pooled = {"batch_size": protocol.GRAPHS_PER_BATCH, "readout": "mean", "linear_head": True}
+        return self._training_epochs(model, graphs, self.data.y, **pooled)
 
     def fit(self, model):
         train = self.data.train  # reads the graph before the clock starts, as the peers do

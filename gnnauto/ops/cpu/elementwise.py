@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gnnauto.ops.cpu.buffers import empty
-from gnnauto.ops.cpu.lanes import exp, keep, maximum, where_positive
+from gnnauto.ops.cpu.lanes import exp, keep, maximum, prefetch, where_positive
 from gnnauto.ops.cpu.threads import (
     FLOATS_IN,
     FLOATS_OUT,
@@ -18,10 +18,12 @@ from gnnauto.ops.cpu.threads import (
     launch,
     next_chunk,
 )
+from gnnauto.ops.cpu.tiles import CACHE_LINE
 
 ACTIVATIONS = ("linear", "relu", "elu")
 LINEAR, RELU, ELU = range(3)
 _CHUNK = 2**14
+_ROWS_AHEAD = 6
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -82,9 +84,11 @@ def _gather(
     chunk = next_chunk(job, (0, 0, 0))
     while chunk[0] < chunk[1]:
         for row in range(chunk[0], chunk[1]):
-            source, target = matrix[rows[row]], out[row]
+            for column in range(0, width, CACHE_LINE):
+                prefetch(matrix, rows[min(row + _ROWS_AHEAD, len(rows) - 1)], column)
+            source, target, first = matrix[rows[row]], out[row], np.int32(row * width)
             for i in range(width):
-                target[i] = source[i] * keep(row * width + i, seed, rate) * scale
+                target[i] = source[i] * keep(first + i, seed, rate) * scale
         chunk = next_chunk(job, chunk)
 
 
