@@ -338,7 +338,7 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         return self.encoder_.n_features_out_, n_edge_features, n_outputs
 
     def _footprint(self, config: dict[str, Any]) -> Footprint:
-        stored = getattr(self.encoder_, "values_per_row_", self.encoder_.n_features_out_)
+        stored = self.encoder_.values_per_row_
         return Footprint(self._shape(config), config["n_layers"], stored, *self._widths())
 
     def _most_nodes(self, graph: Graph) -> float:

@@ -120,17 +120,14 @@ class Feeder:
             read,
             self.graph.n_nodes,
             encoder.n_features_out_,
-            getattr(encoder, "values_per_row_", encoder.n_features_out_),
+            encoder.values_per_row_,
         ), edges
 
     def _features(self, nodes: np.ndarray, one_of_many: bool) -> Any:
         graph, encoder = self.graph, self.encoder
         if one_of_many:
-            is_small = (
-                graph.n_nodes * getattr(encoder, "values_per_row_", encoder.n_features_out_)
-                <= _MOST_VALUES_KEPT
-            )
-            shares = (is_small and not getattr(graph, "features_mapped", False)) or self._is_table
+            is_small = graph.n_nodes * encoder.values_per_row_ <= _MOST_VALUES_KEPT
+            shares = (is_small and not graph.features_mapped) or self._is_table
         else:
             is_large = len(nodes) * encoder.n_features_out_ > _MOST_VALUES_COPIED
             shares = not encoder.sparse_ and is_large and 2 * len(nodes) > graph.n_nodes

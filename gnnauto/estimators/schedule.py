@@ -26,7 +26,7 @@ _PATIENT_STEPS, _STEPS_WITH_VALIDATION, _STEPS_WITHOUT = 600, 6000, 3000
 def most_rows_copied(graph: Graph) -> float:
     """How many rows of features may be in memory at once: at most half of a large memory map."""
     is_large = 4 * graph.n_nodes * graph.n_features >= _SMALLEST_MAP_SPARED
-    return graph.n_nodes / 2 if getattr(graph, "features_mapped", False) and is_large else math.inf
+    return graph.n_nodes / 2 if graph.features_mapped and is_large else math.inf
 
 
 def most_nodes_at_once(config: dict[str, Any], footprint: Footprint, graph: Graph) -> float:

@@ -105,10 +105,6 @@ def _labels(given: np.ndarray, name: str) -> np.ndarray:
     return labels
 
 
-def check_labels(X: Any, y: Any, name: str = "y") -> np.ndarray:
-    return check_targets(X, y, False, name)
-
-
 def _check_order(nodes: Nodes, values: Any, name: str) -> None:
     if not isinstance(values, pd.Series | pd.DataFrame):
         return
@@ -181,8 +177,8 @@ def check_validation_set(
     targets = check_targets(X_val, y_val, regression, "y_val")
     if not len(targets):
         raise ValueError("X_val is empty. Leave it out, or choose some nodes.")
-    if targets[0].size != y[0].size:
-        raise ValueError(f"y has {y[0].size} columns, but y_val has {targets[0].size}.")
+    if targets[:1].size != y[:1].size:
+        raise ValueError(f"y has {y[:1].size} columns, but y_val has {targets[:1].size}.")
     if y.ndim == 1 and not regression:
         classes = pd.Index(np.unique(y))
         unknown = pd.unique(targets[classes.get_indexer(pd.Index(targets)) < 0])

@@ -15,12 +15,11 @@ from typing import Any, NamedTuple
 import keras
 
 from gnnauto.ops.dispatch import compile_function, implementation, load, use, working
-from gnnauto.ops.memory import aligned_empty, as_tensor
+from gnnauto.ops.memory import as_tensor
 
 __all__ = [
     "Dropout",
     "adam",
-    "aligned_empty",
     "as_tensor",
     "attend",
     "batch_norm",

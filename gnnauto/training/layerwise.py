@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from gnnauto import ops
+from gnnauto.graph.arrays import aligned_empty
 from gnnauto.layers.base import runs
 from gnnauto.ops import NO_DROPOUT, Sparse, Tensor
 from gnnauto.training.network import Network, Stage
@@ -37,7 +38,7 @@ class Rows(NamedTuple):
             self.n_rows, int(_VALUES_PER_CHUNK / max(self.values_per_row, WIDEST_PIECE))
         ):
             result = np.asarray(function(self.read(rows)))
-            out = ops.aligned_empty(self.n_rows, result.shape[1]) if out is None else out
+            out = aligned_empty(self.n_rows, result.shape[1]) if out is None else out
             out[rows] = result
         assert out is not None
         return out
@@ -80,7 +81,7 @@ def chebyshev_terms(x: Rows, edges: Sparse, n_terms: int, rows: np.ndarray) -> n
         for k in range(1, n_terms):
             doubled = np.asarray(ops.chebyshev_filter(ops.as_tensor(current), doubling, edges))
             if previous is None:
-                previous = np.multiply(doubled, 0.5, out=ops.aligned_empty(*doubled.shape))
+                previous = np.multiply(doubled, 0.5, out=aligned_empty(*doubled.shape))
             else:
                 np.subtract(doubled, previous, out=previous)
             previous, current = current, previous

@@ -8,17 +8,17 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from gnnauto.graph.arrays import ALIGNMENT
 from gnnauto.ops.cpu.lanes import LANES
 from gnnauto.ops.cpu.threads import INTEGER, MATRIX, ROWS_OUT, kernel, launch, next_chunk
 
-_ALIGNMENT = 64
 _SMALLEST_REUSED = 2**15  # in bytes; a smaller array is quicker to copy than to align
 _ARENA = 2**30  # in bytes; only the pages that get written take memory
 _Span = tuple[int, int, int]  # the arena's number, the first address and the end
 
 
 def _aligned_start(memory: np.ndarray) -> int:
-    return -(-memory.ctypes.data // _ALIGNMENT) * _ALIGNMENT
+    return -(-memory.ctypes.data // ALIGNMENT) * ALIGNMENT
 
 
 class _Pool:
@@ -42,7 +42,7 @@ class _Pool:
                     self.free[position : position + 1] = rest
                     return arena, start, start + size
             length = max(size, self.arena_size)
-            self.arenas.append(np.empty(length + _ALIGNMENT, np.uint8))
+            self.arenas.append(np.empty(length + ALIGNMENT, np.uint8))
             start = _aligned_start(self.arenas[-1])
             self.free.append((len(self.arenas) - 1, start, start + length))
         return self.take(size)
@@ -101,7 +101,7 @@ def empty(*shape: int) -> np.ndarray:
         return np.empty(shape, np.float32)
     if not pool.users:
         pool = _Pool(arena_size=0)
-    return np.asarray(_Lease(pool, pool.take(-(-size // _ALIGNMENT) * _ALIGNMENT), shape))
+    return np.asarray(_Lease(pool, pool.take(-(-size // ALIGNMENT) * ALIGNMENT), shape))
 
 
 def whole_vectors(width: int) -> int:
