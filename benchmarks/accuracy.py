@@ -24,6 +24,7 @@ from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.utils import Bunch
@@ -52,6 +53,8 @@ PAPER_GAT = {
 }
 GAT, CHEBNET, AUTO = "GATClassifier", "ChebNetClassifier", "AutoGNNClassifier"
 METRICS = {"minesweeper": "roc_auc", "tolokers": "roc_auc", "rare_rings": "average_precision"}
+# The default scoring of their tasks, so a search need not be told.
+DEFAULT_METRICS = {"wiki_chameleon": "r2", "pcg": "average_precision"}
 
 
 @cache
@@ -71,7 +74,7 @@ def rewired(bunch: Bunch) -> Bunch:
 
 
 def metric(graph: str) -> str:
-    return METRICS.get(graph, "accuracy")
+    return (METRICS | DEFAULT_METRICS).get(graph, "accuracy")
 
 
 def tuned_on_validation(candidates, features, graph: str, part: str) -> float:
@@ -129,7 +132,8 @@ def _auto(graph: str, budget: float, at_least: float, runs: int = 1, baseline=No
     params = {"time_budget": budget, "verbose": 0}
     if graph in METRICS:
         params["scoring"] = METRICS[graph]
-    return Row(graph, AUTO, at_least, params, runs, baseline=baseline)
+    estimator = "AutoGNNRegressor" if metric(graph) == "r2" else AUTO
+    return Row(graph, estimator, at_least, params, runs, baseline=baseline)
 
 
 ROWS = {
@@ -155,15 +159,36 @@ ROWS = {
     "auto_amazon_photo": _auto("amazon_photo", 300, 96.0),
     "auto_rewired": _auto("rewired_cora", 60, -1, baseline=best_graph_free),
     "auto_rare_rings": _auto("rare_rings", 60, 20, baseline=best_graph_free),
+    "auto_wiki_chameleon": _auto("wiki_chameleon", 120, 76.0),
+    "auto_pcg": _auto("pcg", 120, 27.0),
+    # The target is for the better of the two families.
+    **{
+        f"{graphs}_{family}": Row(graphs, estimator, at_least, runs=1)
+        for graphs, at_least in [("mutag", 85.0), ("proteins", 74.0)]
+        for family, estimator in [("gat", GAT), ("chebnet", CHEBNET)]
+    },
 }
+
+
+def cross_validate(name: str, model, bunch: Bunch, part: str) -> tuple[float, float]:
+    """Whole graphs have no fixed split, so the score is the mean of ten folds."""
+    if part != "test":
+        raise SystemExit(f"{name} has no validation set: every graph is a test graph in some fold.")
+    folds = StratifiedKFold(10, shuffle=True, random_state=0)
+    start = time.perf_counter()
+    scores = 100 * cross_val_score(model, bunch.graphs, bunch.y, cv=folds, error_score="raise")
+    print(f"{name}: {scores.mean():.2f} ± {scores.std(ddof=1):.2f} over folds", file=sys.stderr)
+    return scores.mean(), (time.perf_counter() - start) / len(scores)
 
 
 def run_once(name: str, run: int, params: dict, part: str) -> tuple[float, float]:
     """Give the score, and the seconds that `fit` took."""
     row = ROWS[name]
     bunch = load(row.graph, run)
-    nodes, y = bunch.graph.nodes, bunch.y
     model = getattr(gnnauto, row.estimator)(random_state=run, **params)
+    if "graphs" in bunch:
+        return cross_validate(name, model, bunch, part)
+    nodes, y = bunch.graph.nodes, bunch.y
     validation = {"X_val": nodes(bunch.val), "y_val": y[bunch.val]} if row.gives_validation else {}
     start = time.perf_counter()
     model.fit(nodes(bunch.train), y[bunch.train], **validation)
@@ -172,7 +197,7 @@ def run_once(name: str, run: int, params: dict, part: str) -> tuple[float, float
 
     detail = (
         f", graph_helps_={model.graph_helps_}\n" + model.leaderboard_.to_string(max_colwidth=100)
-        if row.estimator == AUTO
+        if name.startswith("auto_")
         else f", {model.n_iter_} epochs"
     )
     print(f"{name}, run {run}: {score:.2f} in {seconds:.1f} s{detail}", file=sys.stderr, flush=True)
@@ -235,7 +260,7 @@ def main() -> None:
     names = []
     for pattern in options.rows:
         names += fnmatch.filter(ROWS, pattern) or parser.error(f"no row matches {pattern!r}")
-    names = [name for name in names if not (options.no_auto and ROWS[name].estimator == AUTO)]
+    names = [name for name in names if not (options.no_auto and name.startswith("auto_"))]
     if options.list:
         print(*names, sep="\n")
         return

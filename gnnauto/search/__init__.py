@@ -1,6 +1,6 @@
 """Parameter search and ensembling, with trials chosen by KerasTuner's oracles."""
 
-from gnnauto.search.auto import AutoGNNClassifier
+from gnnauto.search.predictors import AutoGNNClassifier, AutoGNNRegressor
 from gnnauto.search.tuner import TunerSearchCV
 
-__all__ = ["AutoGNNClassifier", "TunerSearchCV"]
+__all__ = ["AutoGNNClassifier", "AutoGNNRegressor", "TunerSearchCV"]

@@ -1,4 +1,4 @@
-"""AutoGNNClassifier: a search over both families, and an ensemble of the best."""
+"""AutoGNN: a search over both families, and an ensemble of the best."""
 
 import math
 import numbers
@@ -10,19 +10,18 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.metrics import get_scorer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.estimators.validation import (
-    check_labels,
-    check_sample_weight,
-    check_validation_set,
-    weigh_classes,
-)
+from gnnauto.estimators.inductive import restrict
+from gnnauto.estimators.inputs import require_examples
+from gnnauto.estimators.parameters import with_parameters
+from gnnauto.estimators.tasks import task_for
+from gnnauto.estimators.validation import check_sample_weight, check_targets, check_validation_set
 from gnnauto.features import check_no_leak
-from gnnauto.graph import Nodes, as_nodes
+from gnnauto.graph import Graphs, as_examples
 from gnnauto.search.campaign import Campaign
 from gnnauto.search.contest import Contest, estimator_params, knows_ids, uses_graph
 from gnnauto.search.driver import check_limits, draw_seed
@@ -32,11 +31,11 @@ from gnnauto.search.ensemble import (
     best_sharpness,
     choose_class_factors,
     choose_weights,
-    sharpen,
 )
 from gnnauto.search.folder import NoFolder, open_folder
 from gnnauto.search.networks import OPTIONS
 from gnnauto.search.node_tables import FeatureTable
+from gnnauto.search.outputs import adjusted
 from gnnauto.search.portfolio import PORTFOLIO
 from gnnauto.search.splits import Fold, Labelled, make_folds
 from gnnauto.search.trial import Clock, Trial
@@ -45,87 +44,19 @@ from gnnauto.search.trial import Clock, Trial
 _CLEAR_LEAD = 2.5
 
 
-class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
-    """Search GAT and ChebNet within a time budget, and average the best models.
+@with_parameters
+class AutoGNN(BaseEstimator):
+    """What the classifier and the regressor share, which is all but their last step."""
 
-    Cheap baselines run on the same folds and may join the ensemble, so ``leaderboard_`` shows
-    what the graph adds.
-
-    Parameters
-    ----------
-    time_budget : float or None, default=120
-        Seconds of wall time for the whole of ``fit``.
-    max_trials : int or None, default=None
-        The most networks to try. Baselines do not count.
-    scoring : str, scorer or None, default=None
-        Steers early stopping, the search and the ensemble. None is accuracy, weighted by
-        ``class_weight`` and ``sample_weight``.
-    cv : "auto", int, splitter or iterable of splits, default="auto"
-        "auto" is one stratified hold-out when labels are plentiful, else 3 or 5 stratified folds.
-        Not used when ``fit`` is given ``X_val``.
-    class_weight : None, "balanced" or dict, default=None
-    n_jobs : int or None, default=None
-        Trials to run at once, on joblib's active backend. A single trial uses every core.
-    directory : path or None, default=None
-        Where to keep finished trials, so that the same call resumes after a kill.
-        With None, no file is written.
-    random_state : int, NumPy generator or None, default=None
-        Fixes the result when there is no time budget and one job.
-    verbose : int, default=1
-        0 is silent, 1 shows a progress bar, 2 adds a line for each trial.
-
-    Attributes
-    ----------
-    leaderboard_ : DataFrame
-        One row for each trial and baseline, best first.
-    best_estimator_ : estimator or None
-        The best single network, as trained on the first fold; None if none was trained.
-    best_params_ : dict
-        Its parameters.
-    best_score_ : float
-        The ensemble's held-out score. Having been selected on, it is optimistic.
-    graph_gain_ : float
-        The best score with the graph, less the best without.
-    graph_helps_ : bool
-        Whether that gain is clearly more than noise.
-    ensemble_ : Ensemble
-        Its ``members`` have a ``name``, a ``weight`` and ``models``, one for each fold.
-    classes_ : ndarray
-    n_features_in_ : int
-    n_splits_ : int
-
-    Examples
-    --------
-    >>> from gnnauto import AutoGNNClassifier
-    >>> from gnnauto.datasets import make_fraud_rings
-    >>> rings = make_fraud_rings()
-    >>> X, y = rings.graph.nodes(rings.train), rings.y[rings.train]
-    >>> AutoGNNClassifier(max_trials=1, random_state=0, verbose=0).fit(X, y).graph_helps_
-    True
-    """
-
-    def __init__(
-        self,
-        *,
-        time_budget: float | None = 120,
-        max_trials: int | None = None,
-        scoring: Any = None,
-        cv: Any = "auto",
-        class_weight: Any = None,
-        n_jobs: int | None = None,
-        directory: str | os.PathLike[str] | None = None,
-        random_state: Any = None,
-        verbose: int = 1,
-    ) -> None:
-        self.time_budget = time_budget
-        self.max_trials = max_trials
-        self.scoring = scoring
-        self.cv = cv
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.directory = directory
-        self.random_state = random_state
-        self.verbose = verbose
+    time_budget: float | None = 120
+    max_trials: int | None = None
+    scoring: Any = None
+    cv: Any = "auto"
+    inductive: bool = False
+    n_jobs: int | None = None
+    directory: str | os.PathLike[str] | None = None
+    random_state: Any = None
+    verbose: int = 1
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
@@ -134,15 +65,17 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : Nodes or Graph
-        y : array of labels
+        X : Nodes, Graph or list of Graph
+        y : array-like
+            For the classifier, classes or an indicator matrix; for the regressor, one or several
+            columns of numbers.
         sample_weight : array, optional
         X_val, y_val : optional
             Stop, select and weight the models in place of ``cv``. Nothing is trained on them.
         """
         self._check_params()
         clock = Clock(self.time_budget)
-        data, validation = _check_data(X, y, sample_weight, X_val, y_val)
+        data, validation = _check_data(X, y, sample_weight, X_val, y_val, is_regressor(self))
         with open_folder(self.directory) as folder, clock.catching_ctrl_c():
             contest = self._prepare(data, validation, folder, clock)
             campaign = Campaign(contest, folder, self.max_trials)
@@ -152,6 +85,8 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
 
     def _check_params(self) -> None:
         check_limits(self)
+        if not isinstance(self.inductive, bool | np.bool_):
+            raise ValueError(f"inductive must be True or False; got {self.inductive!r}.")
         if isinstance(self.cv, str | numbers.Number | None) and not (
             self.cv == "auto" or (isinstance(self.cv, numbers.Integral) and int(self.cv) >= 2)
         ):
@@ -165,10 +100,18 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
         self, data: Labelled, validation: Labelled | None, folder: NoFolder, clock: Clock
     ) -> Contest:
         seed = folder.remember("seed", draw_seed(self.random_state))
-        if validation is None:
-            folds, held_out = make_folds(self.cv, data, seed)
-        else:
+        class_weight = getattr(self, "class_weight", None)
+        # Values of weight 0 must not set the scale.
+        counted = data.weights > 0 if is_regressor(self) and data.weights is not None else ...
+        task = task_for(data.y[counted], is_regressor(self))
+        if validation is not None:
+            fold = Fold(data, validation)
+            data, validation = fold.restricted() if self.inductive else fold
             folds, held_out = [Fold(data, validation)], validation
+        else:
+            data = data._replace(X=restrict(data.X, None)[0]) if self.inductive else data
+            folds, held_out = make_folds(self.cv, data, task, seed)
+            folds = [fold.restricted() for fold in folds] if self.inductive else folds
         if self.directory is not None:
             folder.require(
                 estimator=type(self).__name__,
@@ -176,21 +119,22 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
                 splits=[[part.X.positions for part in fold] for fold in folds],
                 space=[OPTIONS, PORTFOLIO],
                 scoring=self.scoring,
-                class_weight=self.class_weight,
+                class_weight=class_weight,
+                inductive=self.inductive,
                 random_state=self.random_state,
             )
-        class_weights = weigh_classes(self.class_weight, data.y)
         table = FeatureTable(data.X.graph)
         contest = Contest(
             data,
             folds,
             held_out,
             table,
+            task,
             self.scoring,
-            self.class_weight,
-            class_weights,
             seed,
             clock,
+            class_weight,
+            bool(self.inductive),
         )
         if isinstance(self.scoring, str) and (problem := contest.judge.problem()):
             raise ValueError(f"scoring={self.scoring!r} cannot score these labels: {problem}")
@@ -199,9 +143,10 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
     def _keep_results(self, contest: Contest, trials: list[Trial]) -> None:
         # Best first; among equals, the one that ran first.
         trials = sorted(trials, key=lambda trial: -trial.score if trial.scored else math.inf)
-        usable = [trial for trial in trials if trial.probabilities is not None]
+        usable = [trial for trial in trials if trial.outputs is not None]
         weights = self._build_ensemble(contest, usable)
-        self.classes_ = contest.classes
+        self.task_ = contest.task
+        self.whole_graphs_ = isinstance(contest.data.X, Graphs)
         self.n_splits_ = len(contest.folds)
         self.n_features_in_ = contest.table.encoder.n_features_in_
         if hasattr(contest.table.encoder, "feature_names_in_"):
@@ -232,74 +177,71 @@ class AutoGNNClassifier(ClassifierMixin, BaseEstimator):
             )
 
     def _build_ensemble(self, contest: Contest, trials: list[Trial]) -> dict[int, float]:
-        judge, clock = contest.judge, contest.clock
-        raw: list[Any] = [trial.probabilities for trial in trials]
-        powers = [best_sharpness(probabilities, judge) for probabilities in raw]
-        predictions = np.stack([sharpen(*pair) for pair in zip(raw, powers, strict=True)])
+        judge, clock, task = contest.judge, contest.clock, contest.task
+        raw: list[Any] = [trial.outputs for trial in trials]
+        powers = [best_sharpness(outputs, judge) for outputs in raw]
+        predictions = np.stack(
+            [adjusted(each, task, power) for each, power in zip(raw, powers, strict=True)]
+        )
         deadline = max(clock.deadline, time.time()) + 1
         weights = choose_weights(predictions, judge, contest.seed, lambda: time.time() > deadline)
+        n_labels = [len(fold.train.y) for fold in contest.folds]
         members = [
-            Member(trial.params["family"], trial.models, float(weight), power)
+            Member(trial.params["family"], trial.models, float(weight), power, n_labels)
             for trial, weight, power in zip(trials, weights, powers, strict=True)
         ]
         blend = np.tensordot(weights, predictions, 1)
-        factors = np.ones(len(contest.classes))
-        if self.scoring is not None and self.class_weight is None:
+        factors = np.ones(task.n_outputs)
+        if self.scoring is not None and contest.class_weight is None and task.kind != "values":
             factors = choose_class_factors(blend, judge)
         self.ensemble_ = Ensemble(
             sorted((each for each in members if each.weight), key=lambda each: -each.weight),
             next((each for each in members if not knows_ids(each.name)), None),
-            contest.classes,
+            task,
             factors,
         )
-        self.best_score_ = judge(blend * factors)
+        self.best_score_ = judge(adjusted(blend, task, odds=factors))
         return {trial.number: each.weight for trial, each in zip(trials, members, strict=True)}
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class in ``classes_``, for each node."""
+    def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.ensemble_.predict_proba(_require_nodes(X))
+        return self.ensemble_.outputs(require_examples(X, self.whole_graphs_))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each node."""
-        codes = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on labelled nodes."""
-        return float(super().score(X, check_labels(X, y), sample_weight))
+        """Return the likeliest class, the likely labels or the values of each node or graph."""
+        outputs = self._outputs(X)
+        return self.task_.decide(outputs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
         tags.non_deterministic = self.time_budget is not None or self.n_jobs not in (None, 1)
         return tags
 
 
-def _require_nodes(X: Any) -> Nodes:
-    if (nodes := as_nodes(X)) is None:
+def _require_graph(X: Any) -> Any:
+    if (examples := as_examples(X)) is None:
         raise ValueError(
-            f"X must be a Graph or graph.nodes(ids), but a {type(X).__name__} has no edges. "
-            "In a Pipeline, wrap each transformer in MapFeatures. For a table with no graph, "
-            "tune GATClassifier(n_neighbors=k) with TunerSearchCV."
+            "X must be a Graph, graph.nodes(ids) or a list of Graph, but a "
+            f"{type(X).__name__} has no edges. In a Pipeline, wrap each transformer in "
+            "MapFeatures. For a table with no graph, tune a network with n_neighbors=k in "
+            "TunerSearchCV."
         )
-    return nodes
+    return examples
 
 
 def _check_data(
-    X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
+    X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, regression: bool
 ) -> tuple[Labelled, Labelled | None]:
-    X = _require_nodes(X)
-    data = Labelled(X, check_labels(X, y))
-    if len(classes := np.unique(data.y)) < 2:
-        raise ValueError(f"y holds {len(classes)} class, and training needs at least 2.")
-    check_no_leak(X, data.y)
+    X = _require_graph(X)
+    if not len(X):
+        raise ValueError("X holds no nodes. Choose the labelled ones with graph.nodes(ids).")
+    data = Labelled(X, check_targets(X, y, regression))
+    check_no_leak(X, data.y, regression)
     if sample_weight is not None:
-        weights = check_sample_weight(X, sample_weight)
-        if not weights.any():
-            raise ValueError("sample_weight must hold at least one non-zero number.")
-        data = data._replace(weights=weights)
-    labels = check_validation_set(X, data.y, X_val, y_val)
-    return data, None if labels is None else Labelled(_require_nodes(X_val), labels)
+        data = data._replace(weights=check_sample_weight(X, sample_weight))
+    labels = check_validation_set(X, data.y, X_val, y_val, regression)
+    return data, None if labels is None else Labelled(_require_graph(X_val), labels)
 
 
 def _measure_gain(contest: Contest, ranked: list[Trial]) -> tuple[float, bool]:
@@ -308,7 +250,7 @@ def _measure_gain(contest: Contest, ranked: list[Trial]) -> tuple[float, bool]:
     if len(sides) < 2 or (contest.table.has_features and not graph_free):
         return math.nan, False
     gain = sides[True].score - sides[False].score
-    predictions: list[Any] = [sides[side].probabilities for side in (True, False)]
+    predictions: list[Any] = [sides[side].outputs for side in (True, False)]
     return gain, gain > _CLEAR_LEAD * contest.judge.standard_error(*predictions)
 
 

@@ -9,33 +9,52 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn import ensemble
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 from threadpoolctl import ThreadpoolController
 
-from gnnauto.graph import Nodes
-from gnnauto.search.node_tables import FeatureTable, link_directions, neighbour_table, settle
+from gnnauto.estimators.tasks import Task
+from gnnauto.graph import Graphs
+from gnnauto.search.node_tables import (
+    FeatureTable,
+    ValuesById,
+    link_directions,
+    member_table,
+    neighbour_table,
+    settle,
+)
+from gnnauto.search.outputs import adjusted, ideal_outputs
 from gnnauto.search.splits import Labelled
 
-# The kind of model behind each name, and what it sees: a node's own features, those of its
-# neighbours too, or both and who the neighbours are.
+# The kind of model behind each name, and what it sees. Each view adds to the one before: a node's
+# own features, those of its neighbours, who the neighbours are, and their training labels.
 TABLE_BASELINES = {
     "linear": ("linear", "own"),
     "boosted trees": ("boosting", "own"),
     "linear + neighbours": ("linear", "neighbours"),
     "boosted trees + neighbours": ("boosting", "neighbours"),
+    "extra trees + neighbours": ("forest", "neighbours"),
     "extra trees + links": ("forest", "links"),
+    "extra trees + labels": ("forest", "labels"),
     "boosted trees + links": ("boosting", "links"),
 }
 # Rows × columns × outputs: a sample of rows keeps a baseline cheap on any graph.
 _MAX_CELLS = 5e7
+# The mean of the neighbours' labels is drawn towards the overall mean, as by so many neighbours.
+_PRIOR_NEIGHBOURS = 2
 
 # Gives a fitted baseline's held-out score.
 Rate = Callable[[Any], float]
 IsLate = Callable[[], bool]
+
+
+def view_of(family: str) -> str:
+    """Return what a table baseline sees; any other model stands for itself."""
+    return TABLE_BASELINES[family][1] if family in TABLE_BASELINES else family
 
 
 _thread_pools = cache(ThreadpoolController)
@@ -48,56 +67,131 @@ def _threads_for(rows: Any) -> Any:
     return _thread_pools().limit(limits=1 if rows.size < 1e6 else None, user_api=api)
 
 
-class TableBaseline:
-    """A scikit-learn classifier on a table of nodes. ``name`` is a key of TABLE_BASELINES."""
+class Constant:
+    """Predicts the mean, or the share of each class or label: the score of knowing nothing.
 
-    def __init__(self, name: str, table: FeatureTable, seed: int, n_folds: int) -> None:
+    The other baselines build on it. `odds` multiplies each label's odds, as class weights would.
+    """
+
+    def __init__(self, task: Task, odds: np.ndarray | None = None) -> None:
+        self.task = task
+        self.odds = odds
+
+    def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
+        self.mean_ = np.average(ideal_outputs(train.y, self.task), axis=0, weights=train.weights)
+        return self
+
+    def outputs(self, X: Any) -> np.ndarray:
+        found = self._standardised_outputs(X) if len(X) else np.zeros((0, self.task.n_outputs))
+        if self.task.kind == "values":
+            return self.task.outputs(found)
+        return found if self.odds is None else adjusted(found, self.task, odds=self.odds)
+
+    def _standardised_outputs(self, X: Any) -> np.ndarray:
+        return np.tile(self.mean_, (len(X), 1))
+
+
+def labels_by_id(train: Labelled, task: Task) -> ValuesById:
+    """Return each node's weighted labels, then their weight: zeros where there is no label."""
+    weights = np.ones(len(train.y)) if train.weights is None else train.weights
+    known = np.column_stack([ideal_outputs(train.y, task), np.ones(len(weights), np.float32)])
+    labels = np.zeros((train.X.graph.n_nodes, task.n_outputs + 1), np.float32)
+    np.add.at(labels, train.X.positions, known * (weights / weights.mean())[:, None])
+    return ValuesById(train.X.graph, labels)
+
+
+class TableBaseline(Constant):
+    """scikit-learn models on a table of nodes or graphs. ``name`` is a key of TABLE_BASELINES."""
+
+    def __init__(
+        self,
+        task: Task,
+        odds: np.ndarray | None,
+        name: str,
+        table: FeatureTable,
+        seed: int,
+        n_folds: int,
+    ) -> None:
+        super().__init__(task, odds)
         self.kind, self.view = TABLE_BASELINES[name]
         self.table = table
         self.seed = seed
-        # The folds' forests are averaged, so each needs fewer trees.
-        self.n_trees = max(120 // n_folds, 30)
+        # The folds' forests are averaged, so each needs fewer trees; a vote fewer than a mean.
+        self.n_trees = max((120 if task.kind == "classes" else 240) // n_folds, 30)
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         """Fit ever more flexible models while the held-out score rises, and keep the best."""
-        self.classes_ = np.unique(train.y)
-        self.links_ = link_directions(train.X.graph) if self.view == "links" else None
+        super().fit(train, rate, is_late)
+        self.links_ = link_directions(train.X.graph) if self.view in ("links", "labels") else None
+        self.labels_ = labels_by_id(train, self.task) if self.view == "labels" else None
         train = self._sample(train)
-        rows, codes = self._rows(train.X), np.searchsorted(self.classes_, train.y)
+        rows = self._rows(train.X)
+        targets = self._divide_outputs(train.y)
+        self.models_: list[Any] = []
         best, best_score, n_worse = None, -math.inf, 0
         with (
             _threads_for(rows),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
-            for model in self._stages(rows):
-                self.model_ = model.fit(rows, codes, sample_weight=train.weights)
-                score = rate(self)
+            for stage in self._stages(rows):
+                for index, target in enumerate(targets):
+                    if index and is_late():
+                        break
+                    if index == len(self.models_):
+                        self.models_.append(clone(stage))
+                    model = self.models_[index].set_params(**stage.get_params())
+                    model.fit(rows, target, sample_weight=train.weights)
+                # More trees never make a forest worse.
+                score = 0.0 if self.kind == "forest" else rate(self)
                 n_worse = n_worse + 1 if score < best_score else 0
                 if best is None or score >= best_score:
-                    best, best_score = deepcopy(model), score
+                    best, best_score = deepcopy(self.models_), score
                 if is_late() or n_worse == 2:
                     break
-        self.model_ = best
+        self.models_ = best or []
         return self
 
-    def predict_proba(self, X: Nodes) -> np.ndarray:
-        if not len(X):
-            return np.zeros((0, len(self.classes_)))
-        rows = self._rows(X)
+    def _divide_outputs(self, y: np.ndarray) -> list[np.ndarray]:
+        """Return what each model learns, and note in `columns_` the outputs that it gives."""
+        targets = self.task.encode(y)
+        if self.task.kind == "classes":
+            self.columns_ = [np.unique(targets)]
+            return [targets]
+        varied = np.flatnonzero(np.ptp(targets, axis=0))
+        is_joint = self.kind == "forest" or (self.kind, self.task.kind) == ("linear", "values")
+        self.columns_ = [varied] if is_joint and len(varied) else list(varied[:, None])
+        return [targets[:, each if len(each) > 1 else each[0]] for each in self.columns_]
+
+    def _standardised_outputs(self, X: Any) -> np.ndarray:
+        rows, found = self._rows(X), super()._standardised_outputs(X)
         with _threads_for(rows):
-            return self.model_.predict_proba(rows)
+            # An output that is constant, or that there was no time for, keeps its mean.
+            for model, columns in zip(self.models_, self.columns_, strict=False):
+                answers = getattr(model, "predict_proba", model.predict)(rows)
+                # A classifier of one label gives its absence first.
+                found[:, columns] = answers.reshape(len(X), -1)[:, -len(columns) :]
+        return found
 
     def _stages(self, rows: Any) -> Iterator[Any]:
-        n_rows = rows.shape[0]
+        n_rows, kind = rows.shape[0], self.task.kind
         model: Any
         if self.kind == "linear":
-            model = LogisticRegression(max_iter=60, tol=1e-4, warm_start=True)
             scale = float(row_norms(rows, squared=True).mean()) or 1.0
             for strength in (0.3, 3, 30, 300):
-                yield model.set_params(C=strength / scale)
+                if kind == "values":
+                    yield Ridge(scale / strength * 10, max_iter=200)
+                else:
+                    yield LogisticRegression(C=strength / scale, max_iter=60, warm_start=True)
         elif self.kind == "boosting":
-            model = HistGradientBoostingClassifier(
-                learning_rate=0.15 if len(self.classes_) > 2 else 0.06,
+            # An iteration grows a tree for each output.
+            is_dear = self.task.n_outputs > 2
+            boosting = (
+                ensemble.HistGradientBoostingRegressor
+                if kind == "values"
+                else ensemble.HistGradientBoostingClassifier
+            )
+            model = boosting(
+                learning_rate=0.15 if is_dear else 0.06,
                 max_leaf_nodes=int(np.clip(n_rows // 100, 6, 31)),
                 min_samples_leaf=int(np.clip(n_rows // 40, 1, 20)),
                 l2_regularization=1.0,
@@ -107,47 +201,37 @@ class TableBaseline:
                 warm_start=True,
                 random_state=self.seed,
             )
-            # An iteration grows a tree for each class.
-            for n_iterations in (10, 30, 70) if len(self.classes_) > 2 else (25, 60, 120, 250, 500):
+            for n_iterations in (10, 30, 70) if is_dear else (25, 60, 120, 250, 500):
                 yield model.set_params(max_iter=n_iterations)
         else:
-            yield ExtraTreesClassifier(
-                self.n_trees, min_samples_leaf=2, max_leaf_nodes=500, random_state=self.seed
+            is_vote = kind == "classes"
+            model = (ensemble.ExtraTreesClassifier if is_vote else ensemble.ExtraTreesRegressor)(
+                max_features=0.3 if kind == "values" else "sqrt",
+                min_samples_leaf=2,
+                max_leaf_nodes=500,
+                warm_start=True,
+                random_state=self.seed,
             )
+            for share in (4, 2, 1):
+                yield model.set_params(n_estimators=self.n_trees // share)
 
-    def _rows(self, X: Nodes) -> Any:
+    def _rows(self, X: Any) -> Any:
+        if isinstance(X, Graphs):
+            return member_table(self.table, X.graph, self.view != "own")[X.positions]
         if self.view == "own":
             columns = self.table.encoded if self.kind == "linear" else self.table.narrow
             return columns(X.graph, X.positions)
-        rows = neighbour_table(self.table, X.graph)[X.positions]
-        if self.links_ is None:
-            return rows
-        neighbours = normalize(X.graph.undirected[X.positions].astype(np.float64))
-        return np.hstack([rows, settle(neighbours @ self.links_.in_graph(X.graph))])
+        blocks = [neighbour_table(self.table, X.graph)[X.positions]]
+        if self.links_ is not None:
+            neighbours = X.graph.undirected[X.positions].astype(np.float64)
+            blocks.append(settle(normalize(neighbours) @ self.links_.in_graph(X.graph)))
+        if self.labels_ is not None:
+            heard = neighbours @ self.labels_.in_graph(X.graph)
+            totals = heard[:, :-1] + _PRIOR_NEIGHBOURS * self.mean_
+            blocks.append(settle(totals / (heard[:, -1:] + _PRIOR_NEIGHBOURS)))
+        return np.hstack(blocks)
 
     def _sample(self, train: Labelled) -> Labelled:
         probe = self._rows(train.X[:100])
-        cells_per_row = max(probe.size / probe.shape[0], 1) * max(len(self.classes_), 8)
-        share = _MAX_CELLS / cells_per_row / len(train.y)
-        if share >= 1:
-            return train
-        _, first, codes, counts = np.unique(
-            train.y, return_index=True, return_inverse=True, return_counts=True
-        )
-        chances = np.maximum(share, 100 / counts)[codes]
-        chances[first] = 1
-        kept = np.random.default_rng(self.seed).random(len(codes)) < chances
-        return train.rows(np.flatnonzero(kept))
-
-
-class ClassShares:
-    """Predicts the share of each class: the score of knowing nothing."""
-
-    def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
-        self.classes_, codes = np.unique(train.y, return_inverse=True)
-        totals = np.bincount(codes, train.weights)
-        self.shares_ = totals / totals.sum()
-        return self
-
-    def predict_proba(self, X: Nodes) -> np.ndarray:
-        return np.tile(self.shares_, (len(X), 1))
+        cells_per_row = max(probe.size / probe.shape[0], 1) * max(self.task.n_outputs, 8)
+        return train.sample(_MAX_CELLS / cells_per_row / len(train.y), self.task, self.seed)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gnnauto.search.baselines import TABLE_BASELINES
 from gnnauto.search.contest import Contest
 from gnnauto.search.driver import Search
 from gnnauto.search.ensemble import SCORER_CALLS
 from gnnauto.search.folder import NoFolder
+from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
-from gnnauto.search.portfolio import gather_facts, graph_free_network, ordered_portfolio
+from gnnauto.search.portfolio import gather_facts, ordered_portfolio
 from gnnauto.search.trial import Trial
 
 if TYPE_CHECKING:
@@ -26,6 +26,10 @@ _BASELINE_SHARE = 0.03
 _WARM_UP_SECONDS = 3.0
 # A network that cannot have this many epochs in its time is not worth starting.
 _USEFUL_EPOCHS = 150
+# In mini-batches an epoch is many steps.
+_USEFUL_PASSES = 20
+# Training stops only between epochs, so labels are left out until this many fit a trial's time.
+_FEWEST_PASSES, _FEWEST_LABELS = 5, 40_000
 # Only so many of the best networks keep their weights, and can join the ensemble.
 _N_KEPT = 30
 
@@ -37,13 +41,14 @@ class Campaign(Search):
 
     def __init__(self, job: Contest, folder: NoFolder, max_trials: int | None) -> None:
         super().__init__(job, folder, max_trials)
-        self.facts = gather_facts(job.data, job.table.encoder)
+        self.facts = gather_facts(job.data, job.table.encoder, job.task, job.inductive)
         self.space = partial(network_space, self.facts)
         self.portfolio = ordered_portfolio(self.facts)
         self.portfolio_costs = [
             epoch_cost(self.facts, network_params(self.facts, settings.__getitem__))
             for settings in self.portfolio
         ]
+        self.useful_epochs = _USEFUL_PASSES if self.facts.batched else _USEFUL_EPOCHS
         self.cost_limit = math.inf
         self.noise: float | None = None
         self.scoring_seconds = 0.0
@@ -52,16 +57,17 @@ class Campaign(Search):
         for trial in self.trials:
             folder.restore_models(trial)
             for model in trial.models:
-                if hasattr(model, "config_"):  # skops does not keep True and False apart as keys
+                if hasattr(model, "class_weight"):  # skops does not keep True and False as keys
                     model.class_weight = model.config_["class_weight"] = job.class_weight
             if trial.number < 0:
                 (baseline,) = (each for each in self.waiting if each.number == trial.number)
                 self.waiting.remove(baseline)
                 trial.params = baseline.params
-        # A decomposition cannot be stopped halfway, so it starts only if there is time for it.
-        decomposing = 4e-7 * self.facts.n_edges + 1e-5 * self.facts.n_nodes
-        if decomposing > 0.1 * (self.clock.budget or math.inf):
-            self.waiting = [each for each in self.waiting if "links" not in each.params["family"]]
+        self.waiting = [
+            trial
+            for trial in self.waiting
+            if is_affordable(trial.params["family"], self.facts, job.table, self.clock.budget)
+        ]
         if self.networks:
             self.chooser.replay(self.networks)
 
@@ -83,14 +89,7 @@ class Campaign(Search):
         )
 
     def _baselines(self) -> list[dict[str, Any]]:
-        if not self.job.table.has_features:
-            linked = [name for name, (_, view) in TABLE_BASELINES.items() if view == "links"]
-            return [{"family": name} for name in ("class shares", "label propagation", *linked)]
-        first, *others = TABLE_BASELINES
-        families = ["class shares", first, "label propagation", *others]
-        mlp = network_params(self.facts, graph_free_network(self.facts).__getitem__)
-        mlp["family"] = "MLP"
-        return [*({"family": family} for family in families), mlp]
+        return choose_baselines(self.facts, self.job.table)
 
     def next_trial(self) -> Trial | None:
         budget = self.clock.budget or math.inf
@@ -111,6 +110,8 @@ class Campaign(Search):
             if (trial := self.chooser.ask(self.max_trials)) is None:
                 return None
             trial.orders["bars"] = self._bars()
+        if self.facts.batched and "n_layers" in trial.params:
+            trial.orders["label_share"] = self._label_share(trial.params, seconds)
         trial.orders |= {
             "seconds": seconds,
             "needed": not self.has_result,
@@ -122,14 +123,24 @@ class Campaign(Search):
         """Return the dearest epoch that a trial can afford."""
         if self.clock.budget is None:
             return 1.5 * max(self.portfolio_costs)
+        affordable = self._affordable(seconds) / self.useful_epochs
+        return max(affordable, 1.5 * min(self.portfolio_costs))
+
+    def _label_share(self, params: dict[str, Any], seconds: float) -> float:
+        share = self._affordable(seconds) / _FEWEST_PASSES / epoch_cost(self.facts, params)
+        return min(1.0, max(share, _FEWEST_LABELS / self.facts.n_examples))
+
+    def _affordable(self, seconds: float) -> float:
+        """Return what one fold may spend, in the units of `epoch_cost`."""
         slowness = [
-            sum(trial.fit_times) / trial.epochs / epoch_cost(self.facts, trial.params)
+            sum(trial.fit_times)
+            / (trial.epochs * trial.orders.get("label_share", 1.0))
+            / epoch_cost(self.facts, trial.params)
             for trial in self.networks
-            if trial.epochs >= 20
+            if trial.epochs >= self.useful_epochs / 7.5
         ]
         seconds = min(seconds, self.deadline - time.time()) / len(self.job.folds)
-        affordable = seconds / _USEFUL_EPOCHS / (np.median(slowness) if slowness else 1.0)
-        return max(float(affordable), 1.5 * min(self.portfolio_costs))
+        return seconds / float(np.median(slowness) if slowness else 1.0)
 
     def _bars(self) -> tuple[float, float]:
         """Return what a network must be heading for to go on, and the best so far."""
@@ -146,21 +157,21 @@ class Campaign(Search):
     def record(self, trial: Trial) -> None:
         if trial.number >= 0:
             self.chooser.tell(trial)
-        ranked = [each for each in self.networks if each.probabilities is not None]
+        ranked = [each for each in self.networks if each.outputs is not None]
         ranked.sort(key=lambda each: -each.score)
         for other in ranked[_N_KEPT:]:
-            other.models, other.probabilities = [], None
+            other.models, other.outputs = [], None
             self.folder.discard_models(other)
-        if trial.probabilities is None:
+        if trial.outputs is None:
             return
         started = time.perf_counter()
-        self.job.judge(trial.probabilities)
+        self.job.judge(trial.outputs)
         seconds = time.perf_counter() - started
         self.scoring_seconds = min(self.scoring_seconds or seconds, seconds)
         if ranked and ranked[0] is trial:
-            self.noise = self.job.judge.standard_error(trial.probabilities)
+            self.noise = self.job.judge.standard_error(trial.outputs)
 
     def time_to_finish(self) -> float:
-        calibrating = 3e-6 * len(self.job.held_out.y) * len(self.job.classes)
+        calibrating = 3e-6 * len(self.job.held_out.y) * self.job.task.n_outputs
         needed = 0.3 + calibrating + SCORER_CALLS * self.scoring_seconds
         return min(needed, 0.08 * (self.clock.budget or 0.0))

@@ -2,21 +2,21 @@
 
 import math
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
-from gnnauto.estimators import ChebNetClassifier, GATClassifier
-from gnnauto.search.baselines import TABLE_BASELINES, ClassShares, TableBaseline
+from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
+from gnnauto.estimators.memory import memory_size
+from gnnauto.estimators.tasks import Task
+from gnnauto.search.baselines import TABLE_BASELINES, Constant, TableBaseline, view_of
 from gnnauto.search.fitting import overriding
-from gnnauto.search.judge import Judge, spread_columns
+from gnnauto.search.judge import Judge
 from gnnauto.search.node_tables import FeatureTable
+from gnnauto.search.outputs import outputs_of
 from gnnauto.search.propagation import LabelPropagation
 from gnnauto.search.pruning import Pruner
 from gnnauto.search.splits import Fold, Labelled
@@ -27,12 +27,12 @@ _NODES_FOR_ACCURACY = 200
 
 
 def uses_graph(family: str) -> bool:
-    return family not in ("class shares", "linear", "boosted trees", "MLP")
+    return view_of(family) not in ("constant", "own", "MLP")
 
 
 def knows_ids(family: str) -> bool:
     """Whether a baseline can predict only on a graph that holds its training nodes."""
-    return family == "label propagation" or family.endswith("+ links")
+    return view_of(family) in ("label propagation", "links", "labels")
 
 
 def estimator_params(trial: Trial) -> dict[str, Any]:
@@ -47,19 +47,30 @@ class Contest:
     folds: list[Fold]
     held_out: Labelled
     table: FeatureTable
+    task: Task
     scoring: Any
-    class_weight: Any
-    class_weights: np.ndarray
     seed: int
     clock: Clock
+    class_weight: Any = None
+    # Each fold then has a training graph of its own, from which everything is learned.
+    inductive: bool = False
 
-    @cached_property
-    def classes(self) -> np.ndarray:
-        return np.unique(self.data.y)
+    def __post_init__(self) -> None:
+        factors = self.task.balance(self.class_weight, self.data.y, np.ones(len(self.data.y)))
+        self.class_weights = self.label_odds = None
+        if self.class_weight is not None and self.task.kind == "classes":
+            self.class_weights = factors
+        elif self.class_weight is not None:
+            self.label_odds = np.divide(*np.split(factors, 2))
 
     @cached_property
     def judge(self) -> Judge:
-        return Judge(self.scoring, self.classes, self.held_out, self.class_weights)
+        return Judge(self.scoring, self.task, self.held_out, self.class_weights)
+
+    @cached_property
+    def tables(self) -> list[FeatureTable]:
+        graphs = [fold.train.X.graph for fold in self.folds]
+        return [self.table if each is self.data.X.graph else FeatureTable(each) for each in graphs]
 
     @cached_property
     def monitors(self) -> list[Any]:
@@ -69,9 +80,13 @@ class Contest:
             if self.scoring is None:
                 is_plain = self.class_weight is None and fold.held_out.weights is None
                 is_large = len(fold.held_out.y) >= _NODES_FOR_ACCURACY
-                monitors.append("accuracy" if is_plain and is_large else "loss")
+                counts_hits = self.task.kind == "classes" and is_plain and is_large
+                monitors.append("accuracy" if counts_hits else "loss")
             else:
-                works = self._fold_judge(fold).takes_all_classes
+                works = self._fold_judge(fold).takes_all_classes and len(fold.held_out.y) > 1
+                # A model has no column for a class that it was not trained on.
+                if self.task.kind == "classes":
+                    works = works and len(np.unique(fold.train.y)) == self.task.n_outputs
                 monitors.append(self.scoring if works else "loss")
         return monitors
 
@@ -95,16 +110,16 @@ class Contest:
                 trial.status = "interrupted" if self.clock.interrupted else "timed out"
             trial.fit_times.append(time.time() - started)
             trial.models.append(model)
-            predictions.append(self._predict(model, fold))
+            predictions.append(outputs_of(model, fold.held_out.X, self.task))
             if index + 1 < len(self.folds):
                 if self.clock.is_past(trial.orders["deadline"] + 1) and not trial.orders["needed"]:
                     trial.status = "interrupted"
                 if trial.status in ("pruned", "interrupted"):
                     trial.models = []
                     return
-        trial.probabilities = np.vstack(predictions)
-        trial.score = self.judge(trial.probabilities)
-        if not (trial.scored and np.isfinite(trial.probabilities).all()):
+        trial.outputs = np.vstack(predictions)
+        trial.score = self.judge(trial.outputs)
+        if not (trial.scored and np.isfinite(trial.outputs).all()):
             raise FloatingPointError(
                 f"The predictions or their score ({trial.score}) are not finite."
             )
@@ -114,11 +129,17 @@ class Contest:
 
     def _fit_network(self, trial: Trial, index: int, limit: TimeLimit) -> Any:
         train, held_out = self.folds[index]
-        family = GATClassifier if trial.params["family"] == "GAT" else ChebNetClassifier
         seed = np.random.default_rng([self.seed, trial.number % 2**32, index]).integers(2**31)
-        model = family(
-            **estimator_params(trial), class_weight=self.class_weight, random_state=int(seed)
-        )
+        train = train.sample(trial.orders.get("label_share", 1.0), self.task, int(seed))
+        params = estimator_params(trial)
+        params.update(random_state=int(seed), inductive=self.inductive)
+        is_gat = trial.params["family"] == "GAT"
+        model: Any
+        if self.task.kind == "values":
+            model = (GATRegressor if is_gat else ChebNetRegressor)(**params)
+        else:
+            params["class_weight"] = self.class_weight
+            model = (GATClassifier if is_gat else ChebNetClassifier)(**params)
         needed, room = model.memory_needed(train.X), memory_size() / trial.orders["per_machine"]
         if needed > 0.8 * room:
             raise MemoryError(
@@ -127,11 +148,15 @@ class Contest:
         # The first fold decides for all, since the others' scores are not comparable with it.
         bar, best = trial.orders["bars"] if index == 0 else (-math.inf, -math.inf)
         patient_until = time.time() + trial.orders["seconds"] / len(self.folds) / 3
-        pruner = Pruner(bar, best, patient_until, grace=100 if model.consistency else 0)
-        # A user's cv may hold out a class that it never trains on.
-        known = held_out.rows(np.flatnonzero(np.isin(held_out.y, train.y)))
-        with overriding(model, callbacks=[limit, pruner], monitor=self.monitors[index]):
-            model.fit(train.X, train.y, train.weights, X_val=known.X, y_val=known.y)
+        pruner = Pruner(bar, best, patient_until, grace=100 if params.get("consistency") else 0)
+        if self.task.kind == "classes":
+            # A user's cv may hold out a class that it never trains on.
+            held_out = held_out.rows(np.flatnonzero(np.isin(held_out.y, train.y)))
+        # An inductive fold is restricted already, once for all trials.
+        watching = {"callbacks": [limit, pruner], "monitor": self.monitors[index]}
+        with overriding(model, inductive=False, **watching):
+            model.fit(train.X, train.y, train.weights, X_val=held_out.X, y_val=held_out.y)
+        model.config_["inductive"] = self.inductive
         if not isinstance(model.config_["monitor"], str):  # a folder stores no code
             model.config_["monitor"] = repr(model.config_["monitor"])
         trial.epochs += model.n_iter_
@@ -142,39 +167,28 @@ class Contest:
 
     def _fit_baseline(self, family: str, index: int, limit: TimeLimit) -> Any:
         fold = self.folds[index]
-        model: Any
+        task, odds = self.task, self.label_odds
+        model: Constant
         if family in TABLE_BASELINES:
-            model = TableBaseline(family, self.table, self.seed, len(self.folds))
+            model = TableBaseline(
+                task, odds, family, self.tables[index], self.seed, len(self.folds)
+            )
         else:
-            model = LabelPropagation() if family == "label propagation" else ClassShares()
+            model = (LabelPropagation if family == "label propagation" else Constant)(task, odds)
         judge = self._fold_judge(fold)
 
-        def rate(model: Any) -> float:
-            probabilities = self._predict(model, fold)
-            if self.monitors[index] != "loss":
-                return judge(probabilities)
-            likelihoods = probabilities[np.arange(len(judge.codes)), judge.codes]
-            return float(judge.weights @ np.log(likelihoods + 1e-6))
+        def rate(model: Constant) -> float:
+            outputs = outputs_of(model, fold.held_out.X, task)
+            return judge.likelihood(outputs) if self.monitors[index] == "loss" else judge(outputs)
 
         limit()
         return model.fit(self._weighted(fold.train), rate, limit)
 
     def _fold_judge(self, fold: Fold) -> Judge:
-        return Judge(self.scoring, self.classes, fold.held_out, self.class_weights)
+        return Judge(self.scoring, self.task, fold.held_out, self.class_weights)
 
     def _weighted(self, data: Labelled) -> Labelled:
-        if self.class_weight is None:
+        if self.class_weights is None:
             return data
-        weights = self.class_weights[np.searchsorted(self.classes, data.y)]
+        weights = self.class_weights[self.task.encode(data.y)]
         return data._replace(weights=weights if data.weights is None else weights * data.weights)
-
-    def _predict(self, model: Any, fold: Fold) -> np.ndarray:
-        return spread_columns(model.predict_proba(fold.held_out.X), model.classes_, self.classes)
-
-
-def memory_size() -> float:
-    """Return the machine's or container's memory. What is free would vary from run to run."""
-    size = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):
-        size = min(size, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return size

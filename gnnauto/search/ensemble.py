@@ -2,8 +2,8 @@
 
 Greedy selection (Caruana et al. 2004) overfits a few hundred labels, so it is bagged: it runs on
 many bootstrap samples, each with a random half of the models, and the weights are averaged. Each
-step weighs only a short list, made by the Brier score, which is far less noisy than a count of
-hits; the user's scorer picks from that list.
+step weighs only a short list, made by the squared error (the Brier score), which is far less
+noisy than a count of hits; the user's scorer picks from that list.
 """
 
 from collections.abc import Callable
@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from gnnauto.graph import Nodes
-from gnnauto.search.judge import Judge, spread_columns
+from gnnauto.estimators.tasks import Task
+from gnnauto.search.judge import Judge
 from gnnauto.search.node_tables import UnrelatedGraphError
+from gnnauto.search.outputs import adjusted, outputs_of
 
 _N_BAGS = 12
 _N_STEPS = 8
@@ -34,13 +35,15 @@ class Member:
     weight: float
     # Probabilities are raised to this power, so that a bold model does not outvote a timid one.
     sharpness: float
+    # The labels that each model learned from: the first folds of a time series have few.
+    n_labels: list[int] | None = None
 
-    def predict_proba(self, X: Nodes, classes: np.ndarray) -> np.ndarray:
+    def outputs(self, X: Any, task: Task) -> np.ndarray:
+        sizes = np.array((self.n_labels or [1] * len(self.models))[: len(self.models)])
         total: Any = 0.0
-        for model in self.models:
-            probabilities = spread_columns(model.predict_proba(X), model.classes_, classes)
-            total = total + sharpen(probabilities, self.sharpness)
-        return total / len(self.models)
+        for model, share in zip(self.models, sizes / sizes.sum(), strict=True):
+            total = total + share * adjusted(outputs_of(model, X, task), task, self.sharpness)
+        return total
 
 
 @dataclass
@@ -49,56 +52,45 @@ class Ensemble:
 
     members: list[Member]
     reserve: Member | None
-    classes: np.ndarray
-    # Multiplies each class's probability, for a scorer that values the rare classes more.
+    task: Task
+    # Multiplies the odds of each class or label, for a scorer that values the rare ones more.
     class_factors: np.ndarray
 
-    def predict_proba(self, X: Nodes) -> np.ndarray:
-        total = np.zeros((len(X), len(self.classes)))
+    def outputs(self, X: Any) -> np.ndarray:
+        total = np.zeros((len(X), self.task.n_outputs))
         absent = 0.0
         for member in self.members:
             try:
-                total += member.weight * member.predict_proba(X, self.classes)
+                total += member.weight * member.outputs(X, self.task)
             except UnrelatedGraphError:
                 if self.reserve is None:
                     raise
                 absent += member.weight
         if self.reserve is not None and absent:
-            total += absent * self.reserve.predict_proba(X, self.classes)
-        return _normalised(total * self.class_factors)
+            total += absent * self.reserve.outputs(X, self.task)
+        return adjusted(total, self.task, odds=self.class_factors)
 
 
-def _normalised(values: np.ndarray) -> np.ndarray:
-    return values / values.sum(axis=-1, keepdims=True)
-
-
-def sharpen(probabilities: np.ndarray, power: float) -> np.ndarray:
-    return _normalised((probabilities + np.float32(1e-10)) ** np.float32(power))
-
-
-def best_sharpness(probabilities: np.ndarray, judge: Judge) -> float:
+def best_sharpness(outputs: np.ndarray, judge: Judge) -> float:
     """Return the power that makes the held-out labels likeliest: temperature scaling."""
-    rows = np.arange(0, len(probabilities), -(-probabilities.size // 200_000))
-
-    def likelihood(power: float) -> float:
-        hits = sharpen(probabilities[rows], power)[np.arange(len(rows)), judge.codes[rows]]
-        return float(judge.weights[rows] @ np.log(hits + 1e-4))
-
-    return max(_SHARPNESSES, key=likelihood)
+    rows = np.arange(0, len(outputs), -(-outputs.size // 200_000))
+    return max(
+        _SHARPNESSES,
+        key=lambda power: judge.likelihood(adjusted(outputs[rows], judge.task, power), rows),
+    )
 
 
 def choose_weights(
     predictions: np.ndarray, judge: Judge, seed: int, is_late: Callable[[], bool]
 ) -> np.ndarray:
-    """Return a weight for each model, given ``predictions[model, node, class]``."""
+    """Return a weight for each model, given ``predictions[model, example, output]``."""
     rng = np.random.default_rng(seed)
     scores = np.array([judge(each) for each in predictions])
     leader = int(scores.argmax())
     noise = judge.standard_error(predictions[leader])
     top = np.argsort(-scores, kind="stable")[:_MAX_TIED]
     tied = top[scores[top] >= scores[leader] - noise]
-    errors = predictions.copy()
-    errors[:, np.arange(len(judge.codes)), judge.codes] -= 1
+    errors = np.stack([judge.errors(each) for each in predictions])
 
     weights = np.zeros(len(predictions))
     for _ in range(_N_BAGS):
@@ -152,14 +144,15 @@ def _select(
     return counts / counts.sum()
 
 
-def choose_class_factors(probabilities: np.ndarray, judge: Judge) -> np.ndarray:
+def choose_class_factors(outputs: np.ndarray, judge: Judge) -> np.ndarray:
     """Shift probability towards the rare classes, if the scorer clearly gains by it.
 
     Under F1 or balanced accuracy, the likeliest class is not the best answer.
     """
-    shares = (np.bincount(judge.codes, minlength=probabilities.shape[1]) + 1) / len(judge.codes)
-    options = [shares**-power for power in (0, 0.25, 0.5, 0.75, 1)]
-    shifted = [_normalised(probabilities * factors) for factors in options]
+    shares = (judge.ideal.sum(axis=0) + 1) / (len(outputs) + 2)
+    odds = shares / (1 - shares) if judge.task.kind == "labels" else shares
+    options = [odds**-power for power in (0, 0.25, 0.5, 0.75, 1)]
+    shifted = [adjusted(outputs, judge.task, odds=factors) for factors in options]
     scores = np.nan_to_num([judge(each) for each in shifted], nan=-np.inf)
     best = int(scores.argmax())
     gain = scores[best] - scores[0]

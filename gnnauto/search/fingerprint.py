@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gnnauto.graph import as_nodes
+from gnnauto.graph import Graph, as_examples
 
 # Parameters that change how an estimator runs, not what it learns.
 _INCIDENTAL = {"verbose", "n_jobs"}
@@ -31,13 +31,15 @@ def _describe(value: Any) -> Any:
         return value
     if isinstance(value, Mapping):
         return sorted([str(key), json.dumps(_describe(item))] for key, item in value.items())
+    if isinstance(value, Graph):
+        keys = value.structure_key, value.features_key, value.edge_features_key, value.ids_key
+        return _describe([*keys, value.offsets])
     if isinstance(value, list | tuple):
         return [_describe(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(fingerprint, value))
-    if (nodes := as_nodes(value)) is not None:
-        graph = nodes.graph
-        return [graph.structure_key, graph.features_key, graph.ids_key, _describe(nodes.positions)]
+    if (examples := as_examples(value)) is not None:
+        return _describe([examples.graph, examples.positions])
     if isinstance(value, pd.DataFrame):
         return [[str(name), _describe(column)] for name, column in value.items()]
     if isinstance(value, np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):

@@ -24,7 +24,7 @@ _TRIAL_FILES = "trial-" + "[0-9]" * 6
 _RECORDED = [
     field.name
     for field in fields(Trial)
-    if field.name not in {"params", "orders", "models", "probabilities"}
+    if field.name not in {"params", "orders", "models", "outputs"}
 ]
 
 
@@ -102,15 +102,15 @@ class Folder(NoFolder):
     def save(self, trial: Trial) -> None:
         place = self.places[trial.number] = self.next_place
         self.next_place += 1
-        if trial.probabilities is not None:
-            self._write(self._models_file(trial), dump_models([trial.models, trial.probabilities]))
+        if trial.outputs is not None:
+            self._write(self._models_file(trial), dump_models([trial.models, trial.outputs]))
         # The record goes last: it is what makes the trial count as finished.
         record = {name: getattr(trial, name) for name in _RECORDED}
         self._write(self.path / f"trial-{place:06}.json", json.dumps(record).encode())
 
     def restore_models(self, trial: Trial) -> None:
         if (file := self._models_file(trial)).exists():
-            trial.models, trial.probabilities = load_models(file)
+            trial.models, trial.outputs = load_models(file)
 
     def discard_models(self, trial: Trial) -> None:
         if trial.number in self.places:

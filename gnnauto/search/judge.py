@@ -2,50 +2,107 @@
 
 import math
 import warnings
+from contextlib import suppress
+from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gnnauto.estimators.scoring import score_probabilities
+from gnnauto.estimators.tasks import Labels
+from gnnauto.search.outputs import ideal_outputs, standardised
 from gnnauto.search.splits import Labelled
+
+# What scoring=None means. A search scores thousands of times, so these are computed here.
+DEFAULT_SCORING = {"classes": "accuracy", "labels": "average_precision", "values": "r2"}
 
 
 class Judge:
-    """Scores class probabilities for a fixed set of labelled nodes.
+    """Scores a task's outputs for a fixed set of labelled examples.
 
-    With ``scoring=None`` the score is accuracy, weighted as the training loss is.
+    With ``scoring=None`` the score is weighted as the training loss is. ``class_weights`` has an
+    entry for each class, and is for that task alone.
     """
 
     def __init__(
-        self, scoring: Any, classes: np.ndarray, data: Labelled, class_weights: np.ndarray
+        self, scoring: Any, task: Any, data: Labelled, class_weights: np.ndarray | None = None
     ) -> None:
         self.scoring = scoring
-        self.classes = classes
+        self.task = task
         self.data = data
-        self.codes = np.searchsorted(classes, data.y)
-        self.weights = class_weights[self.codes] * (1 if data.weights is None else data.weights)
+        n_rows = len(data.y)
+        # The groups that a resample keeps.
+        self.codes = np.zeros(n_rows, int) if task.kind == "values" else task.strata(data.y)
+        self.weights = np.ones(n_rows) if data.weights is None else data.weights
+        if class_weights is not None:
+            self.weights = self.weights * class_weights[self.codes]
         self.columns: np.ndarray | slice = slice(None)
-        # Scorers such as neg_log_loss refuse a column whose class has no held-out member.
-        present = np.unique(self.codes)
-        self.takes_all_classes = len(present) == len(classes) or self.problem() is None
-        if not self.takes_all_classes:
-            self.columns = present
+        self.takes_all_classes = True
+        if task.kind == "classes" and len(present := np.unique(self.codes)) < task.n_outputs:
+            # Scorers such as neg_log_loss refuse a column whose class has no held-out member.
+            self.takes_all_classes = self.problem() is None
+            self.columns = slice(None) if self.takes_all_classes else present
+        elif task.kind == "labels":
+            self.takes_all_classes = bool(_varied(data.y).all())
 
-    def __call__(self, probabilities: np.ndarray, rows: np.ndarray | None = None) -> float:
-        """Score the probabilities, which have one row for each of ``rows`` (default: all)."""
-        chosen = slice(None) if rows is None else rows
-        if self.scoring is None or self.scoring == "accuracy":
-            hits = probabilities.argmax(axis=1) == self.codes[chosen]
-            weights = self.weights[chosen] if self.scoring is None else None
-            return float(np.average(hits, weights=weights))
-        kept = probabilities[:, self.columns].astype(np.float64) + 1e-30
-        kept /= kept.sum(axis=1, keepdims=True)
-        X, y = self.data.X[chosen], self.data.y[chosen]
-        return float(score_probabilities(self.scoring, self.classes[self.columns], kept, X, y))
+    @cached_property
+    def ideal(self) -> np.ndarray:
+        return ideal_outputs(self.data.y, self.task)
+
+    def __call__(self, outputs: np.ndarray, rows: np.ndarray | None = None) -> float:
+        """Score the outputs, which have one row for each of ``rows`` (default: all)."""
+        chosen, task = slice(None) if rows is None else rows, self.task
+        if self.scoring is None or self.scoring == DEFAULT_SCORING[task.kind]:
+            weights = self.weights[chosen] if self.scoring is None else np.ones(len(outputs))
+            if task.kind == "classes":
+                hits = outputs.argmax(axis=1) == self.codes[chosen]
+                return float(np.average(hits, weights=weights))
+            metric = _r2 if task.kind == "values" else _average_precision
+            return metric(self.ideal[chosen], standardised(outputs, task), weights)
+        X, y, outputs = self.data.X[chosen], self.data.y[chosen], outputs.astype(np.float64)
+        if task.kind == "labels":
+            return self._score_labels(outputs, X, y)
+        if task.kind == "classes":
+            task = copy(task)
+            task.classes = task.classes[self.columns]
+            outputs = outputs[:, self.columns] + 1e-30
+            outputs /= outputs.sum(axis=1, keepdims=True)
+        return float(task.score(self.scoring, outputs, X, y))
+
+    def _score_labels(self, outputs: np.ndarray, X: Any, y: np.ndarray) -> float:
+        """Score all labels or, if the scorer cannot, those that some rows have and some lack."""
+        with warnings.catch_warnings(action="ignore"):
+            varied = np.flatnonzero(_varied(y))
+            if not 0 < len(varied) < y.shape[1]:
+                return float(self.task.score(self.scoring, outputs, X, y))
+            with suppress(ValueError):
+                if math.isfinite(score := self.task.score(self.scoring, outputs, X, y)):
+                    return float(score)
+            # One column would not be an indicator matrix.
+            varied = np.resize(varied, max(len(varied), 2))
+            return Labels(y[:, varied]).score(self.scoring, outputs[:, varied], X, y[:, varied])
+
+    def errors(self, outputs: np.ndarray) -> np.ndarray:
+        return (standardised(outputs, self.task) - self.ideal).astype(np.float32)
+
+    def likelihood(self, outputs: np.ndarray, rows: Any = slice(None)) -> float:
+        """Return minus the training loss, but for a factor, with a floor under probabilities."""
+        ideal = self.ideal[rows]
+        if self.task.kind == "values":
+            by_row = -np.square(standardised(outputs, self.task) - ideal).sum(axis=1)
+        elif self.task.kind == "labels":
+            by_row = np.log(np.where(ideal, outputs, 1 - outputs) + 1e-4).sum(axis=1)
+        else:
+            by_row = np.log(outputs[ideal] + 1e-4)
+        return float(self.weights[rows] @ by_row)
 
     def problem(self) -> str | None:
         """Say why the scorer cannot score these labels, if it cannot."""
-        guesses = np.random.default_rng(0).dirichlet([1] * len(self.classes), len(self.codes))
+        rng = np.random.default_rng(0)
+        if self.task.kind == "values":
+            guesses = rng.permutation(self.data.y.reshape(len(self.codes), -1))
+        else:
+            guesses = rng.dirichlet([1] * self.task.n_outputs, len(self.codes))
         try:
             with warnings.catch_warnings(action="ignore"):
                 score = self(guesses)
@@ -60,19 +117,38 @@ class Judge:
         codes = self.codes[order]
         return order[(np.cumsum(counts) - counts)[codes] + rng.integers(counts[codes])]
 
-    def standard_error(self, probabilities: np.ndarray, rival: np.ndarray | None = None) -> float:
-        """Estimate the noise of a score, or of its lead over a rival on the same nodes."""
+    def standard_error(self, outputs: np.ndarray, rival: np.ndarray | None = None) -> float:
+        """Estimate the noise of a score, or of its lead over a rival on the same examples."""
         rng = np.random.default_rng(0)
-        n_samples = int(np.clip(2e6 // probabilities.size, 6, 30))
+        n_samples = int(np.clip(2e6 // outputs.size, 6, 30))
         scores = []
         for rows in (self.resample(rng) for _ in range(n_samples)):
             baseline = 0.0 if rival is None else self(rival[rows], rows)
-            scores.append(self(probabilities[rows], rows) - baseline)
+            scores.append(self(outputs[rows], rows) - baseline)
         return float(np.nan_to_num(np.std(scores, ddof=1)))
 
 
-def spread_columns(probabilities: np.ndarray, own: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Give a model that saw only some classes a column for each."""
-    spread = np.zeros((len(probabilities), len(classes)), np.float32)
-    spread[:, np.searchsorted(classes, own)] = probabilities
-    return spread
+def _varied(indicators: np.ndarray) -> np.ndarray:
+    return indicators.max(axis=0) != indicators.min(axis=0)
+
+
+def _r2(ideal: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
+    """The mean R² of standardised columns. One that is constant here counts as of variance 1."""
+    shares = weights / weights.sum()
+    variances = np.where(np.ptp(ideal, axis=0) > 0, shares @ (ideal - shares @ ideal) ** 2, 1)
+    return float(np.mean(1 - shares @ (outputs - ideal) ** 2 / variances))
+
+
+def _average_precision(ideal: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
+    """The mean over the labels that occur, all sorted at once."""
+    order = np.argsort(-outputs.T, axis=1)
+    ranked = np.take_along_axis(outputs.T, order, axis=1)
+    hits = np.take_along_axis(ideal.T, order, axis=1) * weights[order]
+    found = hits.cumsum(axis=1)
+    # Rows that tie share the precision at the last of them.
+    ends = np.where(np.diff(ranked, append=-np.inf) < 0, np.arange(len(weights)), len(weights) - 1)
+    ends = np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
+    precisions = np.take_along_axis(found / weights[order].cumsum(axis=1), ends, axis=1)
+    occurs = found[:, -1] > 0
+    areas = (hits * precisions).sum(axis=1)[occurs] / found[occurs, -1]
+    return float(areas.mean()) if occurs.any() else 0.0

@@ -1,4 +1,4 @@
-"""A graph as a table with a row for each node, for models that know nothing of graphs."""
+"""Tables with a row for each node or whole graph, for models that know nothing of graphs."""
 
 import warnings
 from typing import Any
@@ -8,9 +8,10 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from gnnauto.features import FeatureEncoder
+from gnnauto.features import EdgeEncoder, FeatureEncoder
 from gnnauto.features.identity import IdentityEncoder
 from gnnauto.graph import Graph
+from gnnauto.graph.arrays import content_key
 from gnnauto.graph.cache import remember
 
 # Trees get a projection of wider features: their cost grows with every column.
@@ -51,12 +52,21 @@ class FeatureTable:
     def __init__(self, graph: Graph) -> None:
         self.encoder = FeatureEncoder("auto").fit(graph)
         self.has_features = self.encoder.identity_ is None
+        self.edge_encoder = None if graph.edge_table is None else EdgeEncoder().fit(graph)
+        self.member_size = 1.0 if graph.offsets is None else float(np.diff(graph.offsets).mean())
         self.directed = graph.directed
         self.components: np.ndarray | None = None
         self.key = self.encoder.key_ + graph.features_key + str(graph.directed)
+        self.key += f"{graph.edge_features_key} {self.member_size}"
         if self.has_features and self.encoder.n_features_out_ > _MAX_TREE_FEATURES:
             sample = np.random.default_rng(0).permutation(graph.n_nodes)[:20_000]
             self.components = _main_directions(self.encoded(graph, np.sort(sample)))
+
+    @property
+    def narrow_width(self) -> int:
+        if not self.has_features:
+            return 0
+        return self.encoder.n_features_out_ if self.components is None else _N_COMPONENTS
 
     def encoded(self, graph: Graph, positions: np.ndarray) -> Any:
         return self.encoder.transform(graph, positions)
@@ -85,12 +95,13 @@ def _main_directions(matrix: Any) -> np.ndarray:
     )
 
 
-@remember(
-    lambda table, graph: (table.key, graph.features_key, graph.structure_key),
-    entries=2,
-    megabytes=2048,
-    size=lambda matrix: matrix.nbytes,
-)
+def _key(table: FeatureTable, graph: Graph, *options: bool) -> tuple[Any, ...]:
+    members = content_key(graph.offsets)
+    content = graph.features_key, graph.structure_key, graph.edge_features_key, members
+    return table.key, *content, *options
+
+
+@remember(_key, entries=2, megabytes=2048, size=lambda matrix: matrix.nbytes)
 def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
     """Each node's features and degree, their means one and two hops away, and their spread."""
     edges = graph.undirected
@@ -103,6 +114,11 @@ def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
     blocks = [own, near, mean @ near, np.log1p(mean.sum(axis=0))[:, None]]
     if table.directed:
         blocks.append(averaging(graph.incoming) @ own)
+    if table.edge_encoder is not None:
+        shares = averaging(graph.incoming)
+        by_edge = shares.data, np.arange(shares.nnz), shares.indptr
+        pooling = sp.csr_array(by_edge, (graph.n_nodes, shares.nnz))
+        blocks.append(pooling @ table.edge_encoder.transform(graph))
     few = slice(None) if features.shape[1] <= _MAX_FEATURES_FOR_SPREAD else slice(-1, None)
     blocks.append(np.sqrt(np.maximum(mean @ own[:, few] ** 2 - near[:, few] ** 2, 0)))
     linked = np.flatnonzero(degrees)
@@ -112,6 +128,23 @@ def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
         extremes[linked, 1] = np.maximum.reduceat(heard, edges.indptr[linked])
         blocks.append(extremes)
     return np.hstack([settle(block) for block in blocks])
+
+
+@remember(_key, entries=4, megabytes=512, size=lambda matrix: matrix.nbytes)
+def member_table(table: FeatureTable, union: Graph, with_edges: bool) -> np.ndarray:
+    """For each graph of a union: its size, and the mean, sum and maximum of its nodes' rows."""
+    everyone = np.arange(union.n_nodes)
+    rows = neighbour_table(table, union) if with_edges else table.narrow(union, everyone)
+    offsets: Any = union.offsets
+    sizes = np.diff(offsets)[:, None]
+    sums = np.add.reduceat(rows, offsets[:-1], dtype=np.float64)
+    blocks = [sizes / table.member_size, np.log(sizes), sums / sizes, sums / table.member_size]
+    blocks.append(np.maximum.reduceat(rows, offsets[:-1]))
+    if with_edges:
+        n_edges = np.diff(union.undirected.indptr[offsets])[:, None] / 2
+        # Edges beyond a tree's close cycles.
+        blocks += [n_edges / table.member_size, np.arcsinh(n_edges - sizes + 1)]
+    return settle(np.hstack(blocks))
 
 
 @remember(lambda graph: (graph.ids_key, graph.structure_key), entries=1)

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gnnauto.estimators import GATRegressor
 from gnnauto.estimators import facts as estimator_facts
+from gnnauto.estimators.tasks import Task
 from gnnauto.features import FeatureEncoder
 from gnnauto.search.splits import Labelled
 
@@ -20,33 +22,48 @@ class Facts(NamedTuple):
 
     n_nodes: int
     n_edges: int
-    n_classes: int
+    n_outputs: int
     # How many numbers the first layer reads, for all nodes together.
     n_values: float
     wide: bool
     counts: bool
     few_labels: bool
     homophilous: bool
+    task: str = "classes"
+    n_examples: int = 0
+    whole_graphs: bool = False
+    edge_features: bool = False
+    inductive: bool = False
+    # Networks train in mini-batches.
+    batched: bool = False
 
 
-def gather_facts(train: Labelled, encoder: FeatureEncoder) -> Facts:
+def gather_facts(train: Labelled, encoder: FeatureEncoder, task: Task, inductive: bool) -> Facts:
     if train.weights is not None:
         train = train.rows(np.flatnonzero(train.weights))
-    graph = train.X.graph
-    sample = encoder.transform(graph, train.X.positions[:1000])
-    classes, codes = np.unique(train.y, return_inverse=True)
-    agreement = estimator_facts.homophily(train.X, codes)
-    known = estimator_facts.gather_facts(train.X, codes, encoder)
+    X, graph = train.X, train.X.graph
+    known = estimator_facts.gather_facts(X, train.y, task, encoder)
+    sample = encoder.transform(graph, X.positions[:1000])
+    agreement = None if known.whole_graphs else estimator_facts.homophily(X, task.strata(train.y))
+    in_one_batch, as_chosen = (
+        GATRegressor(batch_size=size).memory_needed(X) for size in (None, "auto")
+    )
     return Facts(
         n_nodes=graph.n_nodes,
         n_edges=graph.undirected.nnz,
-        n_classes=len(classes),
+        n_outputs=task.n_outputs,
         n_values=graph.n_nodes * sample.size / sample.shape[0],
         wide=known.wide,
         counts=encoder.scaling_ == "unit",
         few_labels=known.few_labels,
         # With too few edges between labelled nodes to tell, assume what holds for most graphs.
         homophilous=agreement is None or agreement > 0.3,
+        task=task.kind,
+        n_examples=len(X),
+        whole_graphs=known.whole_graphs,
+        edge_features=graph.edge_table is not None,
+        inductive=inductive,
+        batched=known.whole_graphs or as_chosen != in_one_batch,
     )
 
 
@@ -72,6 +89,8 @@ _PLAIN: Settings = {
     "learning_rate": 0.01,
     "scaling": "row",
     "consistency": 0.0,
+    "readout": "mean",
+    "batch_size": 32,
 }
 _PAPER_GAT = _PLAIN | {
     "family": "GAT",
@@ -108,6 +127,9 @@ _RESIDUAL_GAT = _RESIDUAL | {"family": "GAT"}
 # Two terms are a node and the mean of its neighbours, each with its own weights.
 _MEAN_NET = _RESIDUAL | {"family": "ChebNet", "laplacian": "rw", "residual": False}
 _REGULARISED = {"norm": "layer", "dropout": 0.5, "input_dropout": 0.2, "l2": 5e-5}
+_SUMMED = {"readout": "sum", "n_layers": 3, "dropout": 0.1, "l2": 5e-5, "learning_rate": 0.005}
+_POOLED_NET = _MEAN_NET | _SUMMED | {"laplacian": "sym", "K": 3, "norm": None, "width": 32}
+_POOLED_GAT = _RESIDUAL_GAT | _SUMMED | {"heads": 4, "norm": None, "width": 32}
 
 # Each group: the facts that it suits, then its networks, the most promising first.
 PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
@@ -186,6 +208,18 @@ PORTFOLIO: list[tuple[dict[str, bool], list[Settings]]] = [
             _CHEBNET_II | {"scaling": "robust", "filter_terms": 5, "filter_learning_rate": 0.05},
         ],
     ),
+    (
+        {"whole_graphs": True},
+        [
+            _POOLED_NET,
+            _POOLED_GAT,
+            _POOLED_NET | {"readout": "mean", "width": 64, "n_layers": 2},
+            _POOLED_GAT | {"readout": "attention", "width": 64, "norm": "layer"},
+            _POOLED_NET | {"readout": "max", "norm": "batch", "K": 2, "n_layers": 4},
+            _POOLED_GAT | {"readout": "mean", "norm": "batch", "n_layers": 4, "batch_size": 64},
+            _POOLED_NET | {"width": 128, "norm": "layer", "dropout": 0.3, "batch_size": 128},
+        ],
+    ),
 ]
 
 
@@ -206,5 +240,10 @@ def ordered_portfolio(facts: Facts) -> list[Settings]:
     def mismatches(group: tuple[dict[str, bool], list[Settings]]) -> int:
         return sum(getattr(facts, name) != wanted for name, wanted in group[0].items())
 
-    (_, suited), *others = sorted(PORTFOLIO, key=mismatches)
+    groups = [each for each in PORTFOLIO if ("whole_graphs" in each[0]) == facts.whole_graphs]
+    (_, suited), *others = sorted(groups, key=mismatches)
+    if facts.edge_features:
+        # Only GAT reads them, so one goes first.
+        gat = next(each for each in suited if each["family"] == "GAT")
+        suited = [gat, *(each for each in suited if each is not gat)]
     return [*suited, *(networks[0] for _, networks in others)]

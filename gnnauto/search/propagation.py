@@ -7,16 +7,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from gnnauto.graph import Nodes
-from gnnauto.search.baselines import IsLate, Rate
-from gnnauto.search.node_tables import ValuesById
+from gnnauto.search.baselines import Constant, IsLate, Rate, labels_by_id
 from gnnauto.search.splits import Labelled
 
 # How much of each step is passed on, with the steps that this needs.
 _SPREADS = ((0.8, 15), (0.5, 8), (0.95, 40))
 
 
-class LabelPropagation:
-    """F ← α D^-½ A D^-½ F + (1 − α) Y (Zhou et al. 2004), with Y tied to its nodes by id."""
+class LabelPropagation(Constant):
+    """F ← α D^-½ A D^-½ F + (1 − α) Y (Zhou et al. 2004), with Y tied to its nodes by id.
+
+    The labels' weights spread alike, and dividing by them gives a mean of labels or of values.
+    """
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         """Take the labels, and choose α by the held-out score."""
@@ -31,14 +33,10 @@ class LabelPropagation:
 
     def relabel(self, train: Labelled) -> Self:
         """Take other labels on the same graph."""
-        self.classes_, codes = np.unique(train.y, return_inverse=True)
-        weights = np.ones(len(codes)) if train.weights is None else train.weights
-        labels = np.zeros((train.X.graph.n_nodes, len(self.classes_)), np.float32)
-        np.add.at(labels, (train.X.positions, codes), weights / weights.mean())
-        self.labels_ = ValuesById(train.X.graph, labels)
+        self.labels_ = labels_by_id(train, self.task)
         return self
 
-    def predict_proba(self, X: Nodes) -> np.ndarray:
+    def _standardised_outputs(self, X: Nodes) -> np.ndarray:
         labels = self.labels_.in_graph(X.graph)
         edges = X.graph.undirected
         degrees = edges.sum(axis=1)
@@ -47,7 +45,7 @@ class LabelPropagation:
         spread = labels
         for _ in range(self.n_steps_):
             spread = step @ spread + labels
-        # A node that no label reaches gets the share of each class.
+        # A node that no label reaches gets the mean.
         totals = self.labels_.values.sum(axis=0, dtype=np.float64)
-        spread = spread[X.positions] + 1e-9 * totals / totals.sum()
-        return spread / spread.sum(axis=1, keepdims=True)
+        spread = spread[X.positions] + 1e-9 * totals / totals[-1]
+        return spread[:, :-1] / spread[:, -1:]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from gnnauto.search.fitting import final_step
+from gnnauto.search.networks import OPTIONS
 
 Space = Callable[[Any], Mapping[str, Any]]
 
@@ -15,7 +16,7 @@ Space = Callable[[Any], Mapping[str, Any]]
 _TAIL = 1e-4
 
 
-def as_space(space: Any, estimator: Any) -> Space:
+def as_space(space: Any, estimator: Any, *, whole_graphs: bool = False) -> Space:
     """Turn None, a dict, a list of dicts or a function into a function of ``hp``."""
     if space is None:
         prefix, step = final_step(estimator)
@@ -24,7 +25,7 @@ def as_space(space: Any, estimator: Any) -> Space:
                 f"{type(step).__name__} has no search space of its own. Pass space=, such as "
                 "{'parameter': [values]}."
             )
-        return lambda hp: {prefix + name: value for name, value in step.search_space(hp).items()}
+        return partial(_own_space, prefix, step, whole_graphs)
     if callable(space):
         return space
     grids = [space] if isinstance(space, Mapping) else space
@@ -37,6 +38,13 @@ def as_space(space: Any, estimator: Any) -> Space:
         for name, options in grid.items():
             _check_options(name, options)
     return partial(_draw_from_grids, grids)
+
+
+def _own_space(prefix: str, step: Any, whole_graphs: bool, hp: Any) -> dict[str, Any]:
+    params = step.search_space(hp)
+    if whole_graphs and "readout" not in params:
+        params["readout"] = hp.Choice("readout", OPTIONS["readout"])
+    return {prefix + name: value for name, value in params.items()}
 
 
 def _check_options(name: str, options: Any) -> None:

@@ -45,7 +45,7 @@ class Trial:
     n_chosen: int = 0
 
     models: list[Any] = field(default_factory=list)
-    probabilities: np.ndarray | None = None
+    outputs: np.ndarray | None = None
 
     @property
     def scored(self) -> bool:
@@ -54,7 +54,7 @@ class Trial:
     def fail(self, error: BaseException) -> None:
         self.status, self.score = "failed", math.nan
         self.error = f"{type(error).__name__}: {error}"
-        self.models, self.probabilities = [], None
+        self.models, self.outputs = [], None
 
 
 class Clock:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import stats
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
@@ -17,8 +17,8 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.estimators.validation import check_labels, check_validation_set
-from gnnauto.graph import as_nodes
+from gnnauto.estimators.validation import check_targets, check_validation_set
+from gnnauto.graph import Graphs, as_examples
 from gnnauto.search.driver import check_limits, describe_failures, draw_seed
 from gnnauto.search.folder import open_folder
 from gnnauto.search.space import as_space
@@ -146,8 +146,8 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         """
         self._check_params()
         clock = Clock(self.time_budget)
-        space = as_space(self.space, self.estimator)
         X, y, validation = self._check_data(X, y, X_val, y_val)
+        space = as_space(self.space, self.estimator, whole_graphs=isinstance(X, Graphs))
         splits: list[Split] = [(None, None)]
         if validation is None:
             cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
@@ -192,14 +192,14 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
     ) -> tuple[Any, Any, tuple[Any, Any] | None]:
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together: pass both, or neither.")
-        if (nodes := as_nodes(X)) is None:
+        if (examples := as_examples(X)) is None:
             X, y = indexable(X, y)
         else:
-            X = nodes
-            if is_classifier(self.estimator):
+            X, regression = examples, is_regressor(self.estimator)
+            if regression or is_classifier(self.estimator):
                 # Once split, labels in the wrong order or with gaps could no longer be told.
-                y = check_labels(X, y)
-                y_val = check_validation_set(X, y, X_val, y_val)
+                y = check_targets(X, y, regression)
+                y_val = check_validation_set(X, y, X_val, y_val, regression)
         return X, y, None if X_val is None else (X_val, y_val)
 
     def _keep_results(self, search: Tuning) -> None:
@@ -251,8 +251,8 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
     @available_if(_best_has("fit"))
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Score the best estimator by ``scoring``."""
-        if as_nodes(X) is not None and is_classifier(self.estimator):
-            y = check_labels(X, y)
+        if as_examples(X) is not None and (is_classifier(self) or is_regressor(self)):
+            y = check_targets(X, y, is_regressor(self))
         return self.scorer_(self._best(), X, y, **params)
 
     @property
@@ -282,6 +282,7 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         tags.estimator_type = inner.estimator_type
         tags.classifier_tags = inner.classifier_tags
         tags.regressor_tags = inner.regressor_tags
+        tags.target_tags.multi_output = inner.target_tags.multi_output
         tags.input_tags.sparse = inner.input_tags.sparse
         tags.input_tags.allow_nan = inner.input_tags.allow_nan
         return tags

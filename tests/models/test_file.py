@@ -103,17 +103,19 @@ gnnauto.save(gnnauto.GATClassifier(class_weight=np.ones(2)), {str(path)!r})
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("name", ["gat", "chebnet", "ensemble"])
+@pytest.mark.parametrize("name", ["gat", "chebnet", "ensemble", "regressor", "whole_graphs"])
 def test_format_1_stays_readable(name):
-    graph, _ = runpy.run_path(str(FORMAT_1 / "generate.py"))["make_graph"]()
-    expected = pd.read_csv(FORMAT_1 / "expected.csv")
+    script = runpy.run_path(str(FORMAT_1 / "generate.py"))
+    X, y = script["make_cases"]()[name]
+    expected = pd.read_csv(FORMAT_1 / "expected.csv").filter(like=name)
     model = load(FORMAT_1 / f"{name}.gnnauto")
-    assert model.classes_.tolist() == ["a", "b", "c"]
-    np.testing.assert_allclose(model.predict_proba(graph), expected.filter(like=name), atol=2e-5)
+    assert y.ndim == 2 or model.classes_.tolist() == ["a", "b", "c"]
+    np.testing.assert_allclose(script["predictions"](model, X), expected, atol=2e-5)
 
 
-def test_an_ensemble_holds_nothing_of_scikit_learns():
-    with ZipFile(FORMAT_1 / "ensemble.gnnauto") as archive:
+@pytest.mark.parametrize("name", ["ensemble", "regressor"])
+def test_an_ensemble_holds_nothing_of_scikit_learns(name):
+    with ZipFile(FORMAT_1 / f"{name}.gnnauto") as archive:
         kinds = {each["type"] for each in json.loads(archive.read("model.json"))["objects"]}
         assert "others.skops" not in archive.namelist()
     assert {"trees", "linear model", "label propagation"} <= kinds

@@ -13,12 +13,14 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.ensemble import (
     ExtraTreesClassifier,
+    ExtraTreesRegressor,
     HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     RandomForestClassifier,
     StackingClassifier,
     VotingClassifier,
 )
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -28,7 +30,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from gnnauto import (
     AutoGNNClassifier,
     ChebNetClassifier,
+    ChebNetRegressor,
     GATClassifier,
+    GATRegressor,
     Graph,
     MapFeatures,
     TunerSearchCV,
@@ -130,7 +134,39 @@ def test_plain_models_equal_scikit_learns(model, n_classes):
     new = rng.integers(12, size=(300, 5)).astype(np.float32) / 4
     plain = as_plain(model)
     assert plain is not model
-    np.testing.assert_allclose(plain.predict_proba(new), model.predict_proba(new), atol=1e-6)
+    np.testing.assert_allclose(plain.predict(new), model.predict_proba(new), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "columns"),
+    [
+        (Ridge(), 0),
+        (Ridge(), [0, 1]),
+        (ExtraTreesRegressor(5), 0),
+        (ExtraTreesRegressor(5), [0, 1]),
+        (HistGradientBoostingRegressor(max_iter=5), 0),
+    ],
+)
+def test_plain_regressors_equal_scikit_learns(model, columns):
+    X, new = np.random.default_rng(0).normal(size=(2, 200, 4)).astype(np.float32)
+    model = clone(model).fit(X, X[:, columns] ** 3)
+    expected = model.predict(new).reshape(200, -1)
+    np.testing.assert_allclose(as_plain(model).predict(new), expected, atol=1e-5)
+
+
+def test_regressors_labels_and_edge_features(rings, reloaded):
+    rng = np.random.default_rng(0)
+    about = pd.DataFrame({"amount": rng.random(400), "kind": rng.choice(["a", "b"], 400)})
+    graph = Graph(rings.graph.features, edges=rng.integers(150, size=(400, 2)), edge_features=about)
+    values = 1e9 * graph.features[:, :2]
+    for model, y in [
+        (GATRegressor(max_epochs=3), values),
+        (ChebNetRegressor(max_epochs=3, batch_size=64), values[:, 0]),
+        (gat(), values > 0),
+    ]:
+        loaded = reloaded(model.fit(graph, y))
+        np.testing.assert_array_equal(loaded.predict(graph), model.predict(graph), strict=True)
+        assert loaded.config_ == model.config_
 
 
 def test_the_file_does_not_grow_with_the_graph(tmp_path):

@@ -3,6 +3,15 @@ from sklearn.datasets import make_classification
 from sklearn.utils import Bunch
 
 from gnnauto.datasets import make_fraud_rings
+from gnnauto.search import contest
+
+
+@pytest.fixture(scope="module")
+def short_training():
+    params = contest.estimator_params
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(contest, "estimator_params", lambda trial: params(trial) | {"max_epochs": 50})
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,11 @@ from sklearn.metrics import average_precision_score, balanced_accuracy_score, ma
 
 from gnnauto import ChebNetClassifier, GATClassifier, Graph
 from gnnauto.datasets import make_fraud_rings
-from gnnauto.estimators.base import GraphClassifier
+from gnnauto.estimators.predictors import GraphClassifier
 from gnnauto.search import AutoGNNClassifier, campaign, contest
 from gnnauto.search.model_files import dump_models, load_models
+
+pytestmark = pytest.mark.usefixtures("short_training")
 
 
 def auto(**options):
@@ -21,14 +23,6 @@ def auto(**options):
 
 def networks(model):
     return model.leaderboard_.query("not baseline").sort_values("finished_at")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def short_training():
-    params = contest.estimator_params
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(contest, "estimator_params", lambda trial: params(trial) | {"max_epochs": 50})
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +47,7 @@ def test_it_beats_the_features_alone_and_says_so(fitted, rings):
     assert fitted.graph_helps_ and fitted.graph_gain_ == pytest.approx(board["gain"].max())
     assert board["score"].is_monotonic_decreasing and board["weight"].sum() == pytest.approx(1)
     assert set(board.loc[~board["uses_graph"], "model"]) == {
-        "class shares", "linear", "boosted trees", "MLP",
+        "constant", "linear", "boosted trees", "MLP",
     }  # fmt: skip
     assert {"label propagation", "boosted trees + neighbours", "GAT", "ChebNet"} < {*board["model"]}
     assert len(networks(fitted)) == 3
@@ -86,7 +80,7 @@ def test_the_fitted_state_is_plain_data_without_the_graph(fitted, rings, tmp_pat
     np.testing.assert_array_equal(pickle.loads(pickled).predict_proba(rings.X_test), expected)
     (tmp_path / "ensemble").write_bytes(dump_models(fitted.ensemble_))
     loaded = load_models(tmp_path / "ensemble")
-    np.testing.assert_array_equal(loaded.predict_proba(rings.X_test), expected)
+    np.testing.assert_array_equal(loaded.outputs(rings.X_test), expected)
 
 
 def test_predictions_follow_ids_and_carry_over_to_another_graph(fitted, rings):
@@ -251,7 +245,7 @@ def test_a_folder_of_failures_is_tried_again(rings, few_baselines, tmp_path, mon
     assert networks(model)["status"].tolist() == ["complete"]
 
 
-def test_class_shares_alone_give_no_verdict_on_the_graph(rings, monkeypatch):
-    monkeypatch.setattr(campaign.Campaign, "_baselines", lambda self: [{"family": "class shares"}])
+def test_a_constant_alone_gives_no_verdict_on_the_graph(rings, monkeypatch):
+    monkeypatch.setattr(campaign.Campaign, "_baselines", lambda self: [{"family": "constant"}])
     model = auto().fit(rings.X, rings.y, **rings.validation)
     assert np.isnan(model.graph_gain_) and not model.graph_helps_

@@ -7,12 +7,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import (
+    average_precision_score,
+    balanced_accuracy_score,
+    r2_score,
+    roc_auc_score,
+)
 
 from gnnauto import ChebNetClassifier, GATClassifier, Graph
 from gnnauto.estimators.options import check_options
+from gnnauto.estimators.tasks import Classes, Labels, Values
 from gnnauto.search.ensemble import best_sharpness, choose_class_factors, choose_weights
 from gnnauto.search.judge import Judge
+from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.networks import as_point, network_params, network_space
 from gnnauto.search.node_tables import FeatureTable, UnrelatedGraphError, neighbour_table
 from gnnauto.search.oracles import Chooser
@@ -29,8 +36,7 @@ def labelled(y):
 
 
 def judge_of(y, scoring=None):
-    classes = np.unique(y)
-    return Judge(scoring, classes, labelled(y), np.ones(len(classes)))
+    return Judge(scoring, Classes(y), labelled(y))
 
 
 def noisy_models(y, skills, rng):
@@ -42,7 +48,7 @@ def noisy_models(y, skills, rng):
 def test_folds_are_stratified_and_every_class_is_always_trained_on(counts, cv):
     y = np.repeat(np.arange(len(counts) + 1), [*counts, 2])
     # Each node is listed twice.
-    folds, held_out = make_folds(cv, labelled(y).rows(np.tile(np.arange(len(y)), 2)), 0)
+    folds, held_out = make_folds(cv, labelled(y).rows(np.tile(np.arange(len(y)), 2)), Classes(y), 0)
     for train, test in folds:
         assert set(train.y) == set(y) and not set(train.X.ids) & set(test.X.ids)
     sizes = np.array([np.bincount(test.y, minlength=y.max() + 1) for _, test in folds])
@@ -51,8 +57,8 @@ def test_folds_are_stratified_and_every_class_is_always_trained_on(counts, cv):
 
 
 def test_plentiful_labels_get_one_hold_out_unless_the_minority_is_small():
-    assert len(make_folds("auto", labelled(np.arange(3000) % 2), 0)[0]) == 1
-    assert len(make_folds("auto", labelled(np.arange(3000) % 400 == 0), 0)[0]) == 3
+    for y, n_folds in [(np.arange(3000) % 2, 1), (np.arange(3000) % 400 == 0, 3)]:
+        assert len(make_folds("auto", labelled(y), Classes(y), 0)[0]) == n_folds
 
 
 def test_the_standard_error_is_the_binomial_one():
@@ -60,6 +66,38 @@ def test_the_standard_error_is_the_binomial_one():
     guesses = np.where(np.random.default_rng(0).random(400) < 0.8, y, 1 - y)
     error = judge_of(y).standard_error(np.eye(2)[guesses])
     assert error == pytest.approx(math.sqrt(0.8 * 0.2 / 400), rel=0.3)
+
+
+@given(st.integers(0, 999), st.integers(4, 30), st.sampled_from([1e-9, 1, 1e12]))
+def test_the_default_scores_are_scikit_learns(seed, n, scale):
+    rng = np.random.default_rng(seed)
+    weights = rng.random(n) + 0.1
+    y, guesses = scale * (100 + rng.normal(size=(2, n, 3)) * [1, 5, 0.1])
+    score = Judge(None, Values(y[:3]), labelled(y)._replace(weights=weights))(guesses)
+    assert score == pytest.approx(r2_score(y, guesses, sample_weight=weights))
+
+    y, tied = rng.integers(2, size=(n, 4)), rng.integers(4, size=(n, 4)) / 4
+    y[0], y[1], y[:, 3] = 1, 0, 0
+    data = labelled(y)._replace(weights=weights)
+    expected = average_precision_score(y[:, :3], tied[:, :3], sample_weight=weights)
+    assert Judge(None, Labels(y), data)(tied) == pytest.approx(expected)
+    expected = roc_auc_score(y[:, :3], tied[:, :3])
+    assert Judge("roc_auc", Labels(y), data)(tied) == pytest.approx(expected)
+
+
+def test_a_huge_graph_gets_cheap_baselines_a_small_hold_out_and_automatic_epochs():
+    huge = FACTS._replace(n_nodes=10**9, n_edges=10**10, n_examples=10**6, batched=True)
+    table = FeatureTable(Graph(np.eye(3), edges=[]))
+    names = [each["family"] for each in choose_baselines(huge, table)]
+    for facts, budget in [(huge, None), (huge._replace(n_nodes=10**6, n_edges=10**8), 10)]:
+        kept = [name for name in names if is_affordable(name, facts, table, budget)]
+        assert kept == ["constant", "linear", "boosted trees", "MLP"]
+    assert all(is_affordable(name, FACTS, table, 1) for name in names)
+    for settings in ordered_portfolio(huge):
+        params = network_params(huge, settings.get)
+        assert not params.keys() & {"max_epochs", "patience"} and not params["consistency"]
+    y = np.arange(600_000) % 2
+    assert len(make_folds("auto", labelled(y), Classes(y), 0)[1].y) == 30_000
 
 
 def test_equal_models_are_averaged_and_useless_ones_left_out():
@@ -130,17 +168,18 @@ def test_label_propagation_equals_its_formula_and_is_tied_to_ids():
     rng = np.random.default_rng(0)
     edges, ids = rng.integers(60, size=(200, 2)), np.arange(60)
     graph, y = Graph(edges=edges, ids=ids), np.arange(12) % 3
-    model = LabelPropagation().fit(Labelled(graph.nodes()[:12], y), lambda _: 0.0, lambda: False)
+    model = LabelPropagation(Classes(y))
+    model.fit(Labelled(graph.nodes()[:12], y), lambda _: 0.0, lambda: False)
 
     A = graph.undirected.toarray()
     S = A / np.sqrt(np.outer(A.sum(axis=1), A.sum(axis=1)))
     F = np.linalg.solve(np.eye(60) - model.alpha_ * S, np.eye(60, 12) @ np.eye(3)[y])
     expected = F / F.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(model.predict_proba(graph.nodes()), expected, atol=0.01)
+    np.testing.assert_allclose(model.outputs(graph.nodes()), expected, atol=0.01)
     reordered = Graph(edges=edges, ids=ids[::-1]).nodes(ids)
-    np.testing.assert_allclose(model.predict_proba(reordered), expected, atol=0.01)
+    np.testing.assert_allclose(model.outputs(reordered), expected, atol=0.01)
     with pytest.raises(UnrelatedGraphError):
-        model.predict_proba(Graph(edges=rng.integers(60, size=(200, 2)), ids=ids).nodes())
+        model.outputs(Graph(edges=rng.integers(60, size=(200, 2)), ids=ids).nodes())
 
 
 @pytest.mark.parametrize("edges", [[(0, 1), (0, 2)], []])

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 import gnnauto
 from gnnauto.io.models.atomic import replacing
 from gnnauto.io.models.known_types import name_of
+from gnnauto.io.models.members import check_members, read_member, room_for, unpacked_size
 from gnnauto.io.models.others import foreign_types, read_others
 from gnnauto.io.models.packing import Packer
 from gnnauto.io.models.unpacking import Unpacker, UntrustedError
@@ -60,19 +61,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "left_out": sorted(packer.left_out),
         "needs_trust": sorted(packer.needs_trust),
     }
-    with (
-        replacing(Path(path).expanduser()) as stream,
-        ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
-        archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
-        archive.writestr(_MODEL, json.dumps(tree, allow_nan=False))
-        if others is not None:
-            archive.writestr(_OTHERS, others)
-        for key, array in packer.arrays.items():
-            # Trained weights are as good as random, and would only be slow to compress.
-            archive.compression = ZIP_STORED if array.dtype == np.float32 else ZIP_DEFLATED
-            with archive.open(f"arrays/{key}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+    documents = {
+        _MANIFEST: json.dumps(manifest, indent=2).encode(),
+        _MODEL: json.dumps(tree, allow_nan=False).encode(),
+        **({} if others is None else {_OTHERS: others}),
+    }
+    with replacing(Path(path).expanduser()) as stream:
+        if _write(stream, documents, packer.arrays, ZIP_DEFLATED) > room_for(stream.tell()):
+            stream.seek(0)
+            stream.truncate()
+            _write(stream, documents, packer.arrays, ZIP_STORED)
     if packer.left_out:
         warnings.warn(
             f"A model file holds no code, so this was left out: {', '.join(manifest['left_out'])}. "
@@ -85,6 +83,21 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             "Pass those classes and functions to load as trusted=[...].",
             stacklevel=2,
         )
+
+
+def _write(
+    stream: BinaryIO, documents: dict[str, bytes], arrays: list[np.ndarray], compression: int
+) -> int:
+    """Write the archive, and give the size to which it unpacks."""
+    with ZipFile(stream, "w", compression, compresslevel=1) as archive:
+        for name, content in documents.items():
+            archive.writestr(name, content, ZIP_STORED if name == _OTHERS else None)
+        for number, array in enumerate(arrays):
+            # Trained weights are as good as random, and would only be slow to compress.
+            archive.compression = ZIP_STORED if array.dtype == np.float32 else compression
+            with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+    return unpacked_size(archive)
 
 
 def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
@@ -112,41 +125,54 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
     with path.open("rb") as stream:
         try:
             archive = ZipFile(stream)
-            manifest = json.loads(archive.read(_MANIFEST))
+            manifest = _read_manifest(archive)
             is_newer = manifest["format"] > FORMAT
         except Exception as error:
             raise ValueError(_explain_unreadable(path)) from error
         if is_newer:
             raise ValueError(
                 f"{path} is in format {manifest['format']}, from gnnauto "
-                f"{manifest.get('gnnauto')}, but this release reads up to format {FORMAT}. "
+                f"{manifest.get('gnnauto')!s:.30}, but this release reads up to format {FORMAT}. "
                 "Upgrade gnnauto."
             )
         try:
+            check_members(archive, room_for(path.stat().st_size))
             return _read(archive, {name_of(code): code for code in given})
         except UntrustedError as error:
             raise ValueError(
-                f"{path} needs {error}, which gnnauto does not load unasked. If you know that "
-                "code, import it and pass it to load as trusted=[...]."
+                f"{path} needs {error!s:.300}, which gnnauto does not load unasked. If you know "
+                "that code, import it and pass it to load as trusted=[...]."
             ) from None
         except (MemoryError, Warning):
             raise
         # A damaged file can fail in any of the libraries that read it, each with its own errors.
         except Exception as error:
             raise ValueError(
-                f"{path} is damaged ({type(error).__name__}: {error}). Copy or save it again."
+                f"{path} is damaged ({type(error).__name__}: {error!s:.300}). "
+                "Copy or save it again."
             ) from error
 
 
+def _read_manifest(archive: ZipFile) -> Any:
+    """Read before anything else is checked, since a newer format may have other rules."""
+    member = archive.getinfo(_MANIFEST)
+    if member.file_size > room_for(0) or member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise ValueError("The manifest is not one that gnnauto writes.")
+    return json.loads(read_member(archive, _MANIFEST))
+
+
 def _read(archive: ZipFile, trusted: dict[str, Any]) -> Any:
-    tree = json.loads(archive.read(_MODEL))
+    tree = json.loads(read_member(archive, _MODEL))
     others = []
     if _OTHERS in archive.namelist():
-        content = archive.read(_OTHERS)
+        content = read_member(archive, _OTHERS)
         if unknown := [name for name in foreign_types(content) if name not in trusted]:
             raise UntrustedError(", ".join(unknown))
         others = read_others(content, list(trusted))
-    return Unpacker(archive, tree["objects"], others, trusted).unpack(tree["model"])
+    model = Unpacker(archive, tree["objects"], others, trusted).unpack(tree["model"])
+    if not isinstance(model, BaseEstimator):
+        raise TypeError(f"it holds a {type(model).__name__}, not an estimator")
+    return model
 
 
 def _explain_unreadable(path: Path) -> str:

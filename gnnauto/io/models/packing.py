@@ -18,8 +18,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
 from gnnauto.graph import Graph, Nodes
-from gnnauto.graph.arrays import content_key
 from gnnauto.io.models.known_types import LeftOut, find, name_of
+from gnnauto.io.models.members import MOST_UNSTORED_ITEMS
 from gnnauto.io.models.others import foreign_types
 from gnnauto.io.models.plain import as_plain
 from gnnauto.search.baselines import TableBaseline
@@ -43,11 +43,12 @@ class Packer:
 
     def __init__(self) -> None:
         self.objects: list[dict[str, Any]] = []
-        self.arrays: dict[str, np.ndarray] = {}
+        self.arrays: list[np.ndarray] = []
         # What skops is to hold, such as the trees of a scikit-learn forest.
         self.others: list[Any] = []
         self.needs_trust: set[str] = set()
         self.left_out: set[str] = set()
+        self._range_items = 0
         # Holds the objects too, so that their ids are not reused.
         self._seen: dict[int, tuple[int, Any]] = {}
 
@@ -100,10 +101,8 @@ class Packer:
             return {"scalar": [value.dtype.str, self.pack(value.item())]}
         if value.dtype.kind in "OT":
             return {"cells": [list(value.shape), self.pack(value.ravel().tolist(), option)]}
-        array = np.asarray(value)
-        key = content_key(array)
-        self.arrays[key] = array
-        return {"item" if isinstance(value, np.generic) else "array": key}
+        self.arrays.append(np.asarray(value))
+        return {"item" if isinstance(value, np.generic) else "array": len(self.arrays) - 1}
 
     def _table(self, value: Any, option: str | None) -> Any:
         if isinstance(value, pd.DataFrame):
@@ -116,12 +115,15 @@ class Packer:
 
     def _simple(self, value: Any) -> Any:
         if sp.issparse(value):
-            rows = value.tocsr()
-            parts = [rows.data, rows.indices, rows.indptr, rows.shape]
-            return {"sparse": self.pack([*parts, value.format, sp.isspmatrix(value)])}
+            packed = value if value.format == "csc" else value.tocsr()
+            parts = [packed.data, packed.indices, packed.indptr, packed.shape]
+            return {"sparse": self.pack([*parts, packed.format, sp.isspmatrix(value)])}
         if value is pd.NA:
             return {"missing": None}
         if isinstance(value, range):
+            if self._range_items + len(value) > MOST_UNSTORED_ITEMS // 2:
+                return self.pack(np.arange(value.start, value.stop, value.step))
+            self._range_items += len(value)
             return {"range": [value.start, value.stop, value.step]}
         if isinstance(value, PurePath):
             return {"path": str(value)}
@@ -172,7 +174,7 @@ class Packer:
 def _state(value: Any) -> dict[str, Any]:
     state = dict(value.__getstate__() or {})
     if isinstance(value, TableBaseline):
-        state["model_"] = as_plain(state["model_"])
+        state["models_"] = [as_plain(model) for model in state["models_"]]
     return state
 
 

@@ -7,17 +7,26 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.base import is_classifier
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
+from sklearn.linear_model import LogisticRegression, Ridge
 
 
 @dataclass
 class LinearModel:
     weights: np.ndarray
     bias: np.ndarray
+    gives_logits: bool
 
-    def predict_proba(self, rows: Any) -> np.ndarray:
-        return _from_logits(rows @ self.weights + self.bias)
+    def predict(self, rows: Any) -> np.ndarray:
+        """Give a column for each class's probability, or for each value."""
+        totals = rows @ self.weights + self.bias
+        return _from_logits(totals) if self.gives_logits else totals
 
 
 @dataclass
@@ -35,32 +44,37 @@ class Trees:
     start: np.ndarray
     gives_logits: bool
 
-    def predict_proba(self, rows: np.ndarray) -> np.ndarray:
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        """Give a column for each class's probability, or for each value."""
         totals = np.tile(self.start, (len(rows), 1))
         splits = self.features, self.thresholds, self.children
         rows = np.ascontiguousarray(rows, np.float32)
         _compiled()(rows, self.roots, self.outputs, splits, self.values, totals)
-        return _from_logits(totals) if self.gives_logits else totals / len(self.roots)
+        return _from_logits(totals) if self.gives_logits else totals
 
 
 def as_plain(model: Any) -> Any:
     """Give an equal model made of arrays; a model of another kind passes through."""
-    if isinstance(model, LogisticRegression):
-        return LinearModel(model.coef_.T, model.intercept_)
-    if isinstance(model, ExtraTreesClassifier):
+    if isinstance(model, LogisticRegression | Ridge):
+        weights = np.atleast_2d(model.coef_).T
+        return LinearModel(weights, np.atleast_1d(model.intercept_), is_classifier(model))
+    if isinstance(model, ExtraTreesClassifier | ExtraTreesRegressor):
         trees = [each.tree_ for each in model.estimators_]
         parts = [
-            (tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.value)
-            for tree in trees
+            (*_splits(tree), tree.value.reshape(tree.node_count, -1) / len(trees)) for tree in trees
         ]
-        return _joined(parts, np.zeros(len(trees)), np.zeros(model.n_classes_), False)
-    if isinstance(model, HistGradientBoostingClassifier):
+        return _joined(parts, np.zeros(len(trees)), np.zeros(trees[0].value[0].size), False)
+    if isinstance(model, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
         fields = ("feature_idx", "num_threshold", "left", "right", "value")
         trees = [tree for iteration in model._predictors for tree in iteration]
         parts = [tuple(tree.nodes[field] for field in fields) for tree in trees]
         outputs = np.arange(len(trees)) % model.n_trees_per_iteration_
-        return _joined(parts, outputs, model._baseline_prediction.ravel(), True)
+        return _joined(parts, outputs, model._baseline_prediction.ravel(), is_classifier(model))
     return model
+
+
+def _splits(tree: Any) -> tuple[np.ndarray, ...]:
+    return tree.feature, tree.threshold, tree.children_left, tree.children_right
 
 
 def _joined(parts: list[Any], outputs: np.ndarray, start: np.ndarray, logits: bool) -> Trees:

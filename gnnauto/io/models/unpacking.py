@@ -1,6 +1,7 @@
 """Putting a model together again. Only known or trusted classes are made, and none is called."""
 
 import datetime
+import math
 from inspect import Parameter, isfunction, signature
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
 from gnnauto.io.models.known_types import find, own_types
+from gnnauto.io.models.members import MOST_UNSTORED_ITEMS
 from gnnauto.io.models.packing import COLLECTIONS
 
 
@@ -32,6 +34,8 @@ class Unpacker:
         self._others = others
         self._trusted = trusted
         self._made: dict[int, Any] = {}
+        self._arrays_read: set[str] = set()
+        self._unstored_items = 0
 
     def unpack(self, stored: Any) -> Any:
         if isinstance(stored, list):
@@ -40,8 +44,7 @@ class Unpacker:
             return stored
         ((kind, content),) = stored.items()
         if kind in ("array", "item"):
-            with self._archive.open(f"arrays/{content}.npy") as stream:
-                array = np.lib.format.read_array(stream, allow_pickle=False)
+            array = self._counted(self._array(content))
             return array[()] if kind == "item" else array
         if kind == "object":
             return self._made[content] if content in self._made else self._object(content)
@@ -49,7 +52,23 @@ class Unpacker:
             return self._others[content]
         if kind == "function" and isfunction(function := self._code(content)):
             return function
-        return _MAKERS[kind](self.unpack(content))
+        return self._counted(_MAKERS[kind](self.unpack(content)))
+
+    def _array(self, number: int) -> np.ndarray:
+        if (name := f"arrays/{number}.npy") in self._arrays_read:
+            raise ValueError(f"{name} is used twice")
+        self._arrays_read.add(name)
+        with self._archive.open(name) as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+
+    def _counted(self, value: Any) -> Any:
+        if isinstance(value, range):
+            self._unstored_items += len(value)
+        elif isinstance(value, np.ndarray) and not value.nbytes:
+            self._unstored_items += math.prod(filter(None, value.shape)) - 1
+        if self._unstored_items > MOST_UNSTORED_ITEMS:
+            raise ValueError("it declares millions of items that it does not hold")
+        return value
 
     def _code(self, name: str) -> Any:
         if (found := self._trusted.get(name) or find(name)) is None:
@@ -78,13 +97,39 @@ def _newer_options(kind: type) -> dict[str, Any]:
 
 def _sparse(parts: list[Any]) -> Any:
     data, indices, indptr, shape, layout, is_matrix = parts
-    rows = (sp.csr_matrix if is_matrix else sp.csr_array)((data, indices, indptr), shape)
-    rows.check_format()
-    return rows.asformat(layout)
+    kinds = {"csr": (sp.csr_array, sp.csr_matrix), "csc": (sp.csc_array, sp.csc_matrix)}
+    matrix = kinds[layout][is_matrix]((data, indices, indptr), shape)
+    matrix.check_format()
+    return matrix
+
+
+def _narrow(name: str) -> Any:
+    """Give a dtype, unless each of its items would take a size that the file chose."""
+    dtype = pd.api.types.pandas_dtype(name)
+    if (isinstance(dtype, np.dtype) and dtype.kind in "SV") or getattr(dtype, "itemsize", 0) > 32:
+        raise TypeError(f"{name} is not a type of number or text")
+    return dtype
+
+
+def _scalar(parts: list[Any]) -> Any:
+    name, value = parts
+    return np.str_(value) if np.dtype(name).kind == "U" else _narrow(name).type(value)
+
+
+def _index(parts: list[Any]) -> pd.Index:
+    values, dtype, name = parts
+    return pd.Index(values, dtype=_narrow(dtype), name=name)
+
+
+def _series(parts: list[Any]) -> pd.Series:
+    values, dtype, name, index = parts
+    return pd.Series(values, index, dtype=_narrow(dtype), name=name)
 
 
 def _frame(parts: list[Any]) -> pd.DataFrame:
     columns, names, index = parts
+    if any(len(column) != len(index) for column in columns):
+        raise ValueError("a table's columns differ in length")
     frame = pd.DataFrame(dict(enumerate(columns)), index=range(len(index)))
     return frame.set_axis(names, axis=1).set_axis(index)
 
@@ -107,12 +152,12 @@ _MAKERS: dict[str, Any] = {
     "time": pd.Timestamp,
     "date": datetime.date.fromisoformat,
     "missing": lambda _: pd.NA,
-    "scalar": lambda parts: np.dtype(parts[0]).type(parts[1]),
+    "scalar": _scalar,
     "cells": lambda parts: np.fromiter(parts[1], object, len(parts[1])).reshape(parts[0]),
     "masked": lambda parts: np.ma.MaskedArray(*parts),
     "sparse": _sparse,
-    "index": lambda parts: pd.Index(parts[0], dtype=parts[1], name=parts[2]),
-    "series": lambda parts: pd.Series(parts[0], parts[3], dtype=parts[1], name=parts[2]),
+    "index": _index,
+    "series": _series,
     "frame": _frame,
     "distribution": _distribution,
 }

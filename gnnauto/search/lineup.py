@@ -1,0 +1,55 @@
+"""The baselines that suit a task and a graph, and that the time and the memory allow."""
+
+import math
+from typing import Any
+
+from gnnauto.estimators.memory import memory_size
+from gnnauto.search.baselines import TABLE_BASELINES, view_of
+from gnnauto.search.contest import knows_ids
+from gnnauto.search.networks import network_params
+from gnnauto.search.node_tables import FeatureTable
+from gnnauto.search.portfolio import Facts, graph_free_network
+
+# A product with the whole graph cannot be stopped halfway, so it starts only within these shares.
+_TIME_SHARE, _MEMORY_SHARE = 0.1, 0.3
+_MOST_OUTPUTS_AS_FEATURES = 64
+
+
+def choose_baselines(facts: Facts, table: FeatureTable) -> list[dict[str, Any]]:
+    """Return each baseline's parameters, in the order in which they run."""
+    first, *others = TABLE_BASELINES
+    families = ["constant", first, "label propagation", *others]
+    chosen: list[dict[str, Any]] = [
+        {"family": family} for family in families if _suits(family, facts, table)
+    ]
+    if table.has_features:
+        mlp = network_params(facts, graph_free_network(facts).__getitem__)
+        chosen.append(mlp | {"family": "MLP"})
+    return chosen
+
+
+def _suits(family: str, facts: Facts, table: FeatureTable) -> bool:
+    if facts.whole_graphs:
+        return not knows_ids(family)
+    if view_of(family) == "labels":
+        # For classes, label propagation and the networks make enough of the neighbours' labels.
+        return facts.task != "classes" and facts.n_outputs <= _MOST_OUTPUTS_AS_FEATURES
+    if family == "extra trees + neighbours" and facts.task == "classes":
+        return facts.inductive
+    return table.has_features or view_of(family) not in ("own", "neighbours")
+
+
+def is_affordable(family: str, facts: Facts, table: FeatureTable, budget: float | None) -> bool:
+    """Estimate the products of the edges with a column, and the columns held for every node."""
+    width = table.narrow_width
+    passes, columns = {
+        "label propagation": (25 * (facts.n_outputs + 1), 3 * facts.n_outputs),
+        "neighbours": (3 * width + 40, 8 * width + 30),
+        "links": (3 * width + 400, 8 * width + 200),
+        "labels": (3 * width + 400, 8 * width + 200 + facts.n_outputs),
+    }.get(view_of(family), (0, 0))
+    seconds = 1e-9 * passes * (facts.n_edges + 25 * facts.n_nodes)
+    size = 8 * columns * facts.n_nodes + (30 * facts.n_edges if passes else 0)
+    # On a small graph even a tiny budget has room: the clock drops what it must.
+    in_time = seconds <= max(_TIME_SHARE * (budget or math.inf), 0.5)
+    return in_time and size <= _MEMORY_SHARE * memory_size()
