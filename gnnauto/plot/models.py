@@ -3,39 +3,29 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
-from sklearn.pipeline import Pipeline
+from sklearn.base import is_regressor
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.estimators.validation import check_labels
-from gnnauto.graph import as_nodes
-from gnnauto.plot.style import BLUE, COLOURS, GREY, INK, ORANGE, as_label, tidy_axes
+from gnnauto.estimators.validation import check_targets
+from gnnauto.graph import as_examples
+from gnnauto.inspection.unwrap import require_network
+from gnnauto.plot.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    ORANGE,
+    colour_by,
+    largest_classes,
+    spans_magnitudes,
+    tidy_axes,
+)
 
 MOST_CLASSES = 20
 _MOST_CLASSES_WITH_COUNTS = 12
 _FEWEST_FOR_TSNE = 10
-
-
-def best_network(model: Any) -> tuple[Any, list[Any]]:
-    """Give the network inside a search or a Pipeline, or None, and the steps before it."""
-    check_is_fitted(model)
-    steps = []
-    while model is not None and not hasattr(model, "history_"):
-        if isinstance(model, Pipeline):
-            steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-            model = model[-1]
-        else:
-            model = getattr(model, "best_estimator_", None)
-    return model, steps
-
-
-def _require_network(model: Any) -> tuple[Any, list[Any]]:
-    network, steps = best_network(model)
-    if network is None:
-        raise ValueError(f"This {type(model).__name__} holds no trained gnnauto network.")
-    return network, steps
+_MOST_POINTS = 2000
 
 
 def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -47,7 +37,7 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
         A fitted network, or a search or Pipeline that holds one: its best is shown.
     ax : matplotlib Axes, optional
     """
-    history = _require_network(model)[0].history_
+    history = require_network(model).estimator.history_
     ax = tidy_axes(ax)
     for name, label, colour in (("loss", "training", BLUE), ("val_loss", "validation", ORANGE)):
         if losses := history.get(name):
@@ -67,17 +57,24 @@ def confusion_matrix(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> A
     Parameters
     ----------
     model : estimator
-        Fitted.
-    X : Nodes
+        A fitted classifier.
+    X : Nodes, Graph or list of Graph
         For a fair picture, nodes that the model was not trained on.
     y : array of labels
     ax : matplotlib Axes, optional
     """
-    return draw_confusion(check_labels(X, y), model.predict(X), ax)
+    if is_regressor(model):
+        raise TypeError("A regressor has no classes to confuse. Use predicted_against_true.")
+    if (truth := check_targets(X, y, False)).ndim == 2:
+        raise ValueError(
+            "With several labels for each example, there is a confusion matrix for each label. "
+            "Use sklearn.metrics.multilabel_confusion_matrix."
+        )
+    return draw_confusion(truth, model.predict(X), ax)
 
 
 def draw_confusion(truth: np.ndarray, predicted: np.ndarray, ax: Axes | None) -> Axes:
-    codes, names = _largest_classes(np.concatenate([truth, predicted]), MOST_CLASSES)
+    codes, names = largest_classes(np.concatenate([truth, predicted]), MOST_CLASSES)
     counts = np.zeros((len(names), len(names)), int)
     np.add.at(counts, (codes[: len(truth)], codes[len(truth) :]), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -98,41 +95,75 @@ def draw_confusion(truth: np.ndarray, predicted: np.ndarray, ax: Axes | None) ->
     return ax
 
 
+def predicted_against_true(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Show a regressor's predictions against the true values, with a colour for each output.
+
+    Past 2,000 examples, a fixed random sample is shown.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regressor.
+    X : Nodes, Graph or list of Graph
+        For a fair picture, ones that the model was not trained on.
+    y : array of numbers
+    ax : matplotlib Axes, optional
+    """
+    if not is_regressor(model):
+        raise TypeError("predicted_against_true needs a regressor. Use confusion_matrix.")
+    return draw_predicted(check_targets(X, y, True), model.predict(X), ax)
+
+
+def draw_predicted(truth: np.ndarray, predicted: np.ndarray, ax: Axes | None) -> Axes:
+    rows = np.random.default_rng(0).permutation(len(truth))[:_MOST_POINTS]
+    truth, predicted = (each[rows].reshape(len(rows), -1) for each in (truth, predicted))
+    ax = tidy_axes(ax, "both", height=4.6)
+    if spans_magnitudes(truth):
+        # Logarithmic, but with room for zeros and for negative predictions.
+        unit = 10 ** np.floor(np.log10(np.quantile(truth[truth > 0], 0.1)))
+        ax.set_xscale("symlog", linthresh=unit, linscale=0.5)
+        ax.set_yscale("symlog", linthresh=unit, linscale=0.5)
+    for output, pair in enumerate(zip(truth.T, predicted.T, strict=True)):
+        colour = COLOURS[output % len(COLOURS)]
+        ax.scatter(*pair, s=14, c=colour, alpha=0.6, linewidths=0, label=f"output {output}")
+    ends = truth.min(), truth.max()
+    ax.plot(ends, ends, color=INK, linewidth=1)
+    if truth.shape[1] > 1:
+        ax.legend(frameon=False, fontsize=9)
+    ax.set(xlabel="true", ylabel="predicted")
+    return ax
+
+
 def embeddings(
     model: Any, X: Any, y: Any = None, *, max_nodes: int = 1000, ax: Axes | None = None
 ) -> Axes:
-    """Lay the nodes' embeddings out in two dimensions, by t-SNE if they have more.
+    """Lay the embeddings out in two dimensions, by t-SNE if they have more.
 
     Parameters
     ----------
     model : estimator
         A fitted network, or a search or Pipeline that holds one: its best is used.
-    X : Nodes or Graph
-    y : array of labels, optional
-        They colour the points. By default, the predicted classes do.
+    X : Nodes, Graph or list of Graph
+    y : array-like, optional
+        Classes, labels or numbers that colour the points; of several outputs, the first. By
+        default, the predictions do.
     max_nodes : int, default=1000
         From more nodes, a fixed random sample is shown.
     ax : matplotlib Axes, optional
     """
-    network, steps = _require_network(model)
-    X = X if (nodes := as_nodes(X)) is None else nodes
+    found, are_amounts = require_network(model), is_regressor(model)
+    X = X if (examples := as_examples(X)) is None else examples
     rows = np.random.default_rng(0).permutation(np.shape(X)[0])[:max_nodes]
     sample = _safe_indexing(X, rows)
-    labels = model.predict(sample) if y is None else check_labels(X, y)[rows]
-    for step in steps:
-        sample = step.transform(sample)
-    points = _in_two_dimensions(np.asarray(network.transform(sample)))
+    values = model.predict(sample) if y is None else check_targets(X, y, are_amounts)[rows]
+    if values.ndim == 2 and are_amounts:
+        values = values[:, 0]
+    elif values.ndim == 2:
+        values = np.array([" + ".join(map(str, np.flatnonzero(row))) or "none" for row in values])
+    points = _in_two_dimensions(np.asarray(found.estimator.transform(found.transform(sample))))
 
     ax = tidy_axes(ax, None, height=4.6)
-    codes, names = _largest_classes(labels, len(COLOURS))
-    colours = np.array(COLOURS)
-    ax.scatter(points[:, 0], points[:, 1], 16, colours[codes], alpha=0.8, linewidths=0)
-    keys = [ax.plot([], [], "o", color=colour)[0] for colour in colours[: len(names)]]
-    place: Any = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "handletextpad": 0.1}
-    legend = ax.legend(keys, ["class"] * len(keys), frameon=False, fontsize=9, **place)
-    # Set afterwards, because a legend may skip a name that starts with an underscore.
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)
+    colour_by(ax, points, values, are_amounts, s=16, alpha=0.8, linewidths=0)
     ax.set_axis_off()
     return ax
 
@@ -145,13 +176,3 @@ def _in_two_dimensions(vectors: np.ndarray) -> np.ndarray:
         return TSNE(perplexity=perplexity, max_iter=500, random_state=0).fit_transform(vectors)
     directions, lengths, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
     return np.pad(directions * lengths, ((0, 0), (0, 2)))[:, :2]
-
-
-def _largest_classes(labels: np.ndarray, limit: int) -> tuple[np.ndarray, list[str]]:
-    """Give each label's code and the codes' names, with the smallest classes as one."""
-    classes, counts = np.unique(labels, return_counts=True)
-    if len(classes) <= limit:
-        return np.searchsorted(classes, labels), [as_label(str(each)) for each in classes]
-    kept = classes[np.sort(np.argsort(-counts, kind="stable")[: limit - 1])]
-    names = [*(as_label(str(each)) for each in kept), f"{len(classes) - len(kept):,} others"]
-    return pd.Index(kept).get_indexer(labels) % limit, names

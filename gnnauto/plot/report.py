@@ -13,10 +13,13 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from gnnauto.plot import models, searches
+from gnnauto.inspection.unwrap import find_network
+from gnnauto.plot import inspections, models, searches
+from gnnauto.plot.style import score_format
 from gnnauto.search.splits import Labelled
 
 _ROWS_SHOWN = 10
+_FEATURES_SHOWN = 15
 _PARAMETERS_SHOWN = 24
 _WIDE, _HALF = 10.4, 5.0
 # The browser sets the text, since it has fonts for every script that a label may be in.
@@ -26,26 +29,39 @@ _HEADLINE = ("n_layers", "hidden_size", "heads", "K", "dropout", "l2", "learning
 
 
 def render_report(
-    model: Any, metrics: dict[str, Any], shown: Labelled, probabilities: np.ndarray
+    model: Any, metrics: dict[str, Any], shown: Labelled, predicted: np.ndarray
 ) -> str:
     """Give the HTML.
 
     `metrics` is the content of metrics.json, `shown` the test nodes or else the training nodes,
-    and `probabilities` has a row for each node of the graph.
+    and `predicted` the model's predictions for them.
     """
     is_search = hasattr(model, "best_params_")
     trials = searches.scored_trials(model) if is_search else None
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        pictures = _model_pictures(model, shown, probabilities)
+        pictures = _model_pictures(model, shown, predicted, metrics.get("classes"))
         if metrics["score"] is not None:
             pictures["gain"] = _gain_picture(metrics)
+        if rows := metrics.get("importance", [])[:_FEATURES_SHOWN]:
+            height = 0.8 + 0.26 * len(rows)
+            pictures["importance"] = _on_axes(
+                _WIDE, height, inspections.importance, pd.DataFrame(rows)
+            )
         if trials is not None:
             pictures |= _search_pictures(model, trials)
     pages = Environment(
         loader=PackageLoader("gnnauto.plot", "."), autoescape=True, undefined=StrictUndefined
     )
-    pages.filters |= {"score": "{:.3f}".format, "thousands": "{:,}".format}
+    scores = [row["score"] for row in (metrics, *metrics.get("baselines", []))]
+    like_score = score_format(scores) if metrics["score"] is not None else ".4g"
+    pages.filters |= {
+        "score": lambda value: format(value, like_score),
+        "gain": lambda value: format(value, "+" + like_score),
+        "figure": lambda value: format(value, score_format([value])),
+        "share": "{:.3f}".format,
+        "thousands": "{:,}".format,
+    }
     best = getattr(model, "best_params_", {})
     return pages.get_template("report.html").render(
         m=metrics,
@@ -81,11 +97,15 @@ def _gain_picture(metrics: dict[str, Any]) -> str:
     )
 
 
-def _model_pictures(model: Any, shown: Labelled, probabilities: np.ndarray) -> dict[str, str]:
-    predicted = model.classes_[probabilities[shown.X.positions].argmax(axis=1)]
-    height = 3.4 if len(model.classes_) <= 4 else 4.6
-    pictures = {"confusion": _on_axes(_HALF, height, models.draw_confusion, shown.y, predicted)}
-    if models.best_network(model)[0] is not None:
+def _model_pictures(
+    model: Any, shown: Labelled, predicted: np.ndarray, classes: list[Any] | None
+) -> dict[str, str]:
+    height = 3.4 if classes and len(classes) <= 4 else 4.6
+    name, draw = (
+        ("confusion", models.draw_confusion) if classes else ("predicted", models.draw_predicted)
+    )
+    pictures = {name: _on_axes(_HALF, height, draw, shown.y, predicted)}
+    if find_network(model) is not None:
         pictures["curves"] = _on_axes(_HALF, 3.2, models.learning_curves, model)
         pictures["embeddings"] = _on_axes(_HALF, height, models.embeddings, model, shown.X, shown.y)
     return pictures

@@ -1,6 +1,7 @@
-"""Pictures of a search: AutoGNNClassifier, TunerSearchCV or one of scikit-learn's."""
+"""Pictures of a search: AutoGNN, TunerSearchCV or one of scikit-learn's."""
 
 import math
+import re
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -14,7 +15,17 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.plot.style import BLUE, COLOURS, GREY, INK, ORANGE, as_label, new_figure, tidy_axes
+from gnnauto.plot.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    ORANGE,
+    as_label,
+    new_figure,
+    score_format,
+    tidy_axes,
+)
 
 _SCORE = "validation score"
 _PANELS_IN_ROW = 4
@@ -33,9 +44,10 @@ def scored_trials(search: Any) -> pd.DataFrame:
         board = search.leaderboard_
     elif "mean_test_score" in (results := getattr(search, "cv_results_", {})):
         seconds = (results["mean_fit_time"] + results["mean_score_time"]) * search.n_splits_
+        family = type(final_step(search.estimator)).__name__
         board = pd.DataFrame(
             {
-                "model": type(final_step(search.estimator)).__name__.removesuffix("Classifier"),
+                "model": re.sub("(Classifier|Regressor)$", "", family),
                 "uses_graph": True,
                 "baseline": False,
                 "score": results["mean_test_score"],
@@ -75,7 +87,7 @@ def compare_scores(
     ax.set_yticks(places, [as_label(name, 40) for name in rows["model"]])
     ax.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
     figures = ax.secondary_yaxis("right")
-    figures.set_yticks(places, [f"{score:.3f}" for score in scores], color=INK)
+    figures.set_yticks(places, [format(score, score_format(scores)) for score in scores], color=INK)
     figures.spines["right"].set_visible(False)
     figures.tick_params(length=0)
     if rows["uses_graph"].nunique() > 1:
@@ -89,13 +101,15 @@ def graph_gain(model: Any, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : AutoGNNClassifier
+    model : AutoGNNClassifier or AutoGNNRegressor
         Fitted.
     ax : matplotlib Axes, optional
     """
     trials = scored_trials(model)
     if not trials["baseline"].any():
-        raise TypeError("graph_gain needs an AutoGNNClassifier, whose search includes baselines.")
+        raise TypeError(
+            "graph_gain needs an AutoGNNClassifier or AutoGNNRegressor, for its baselines."
+        )
     return compare_scores(trials.drop_duplicates("model"), ax)
 
 
@@ -104,7 +118,7 @@ def leaderboard(search: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    search : AutoGNNClassifier, TunerSearchCV or a scikit-learn search
+    search : AutoGNN, TunerSearchCV or a scikit-learn search
         Fitted.
     top : int, default=15
         How many to show.
@@ -132,7 +146,7 @@ def score_over_time(search: Any, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    search : AutoGNNClassifier, TunerSearchCV or a scikit-learn search
+    search : AutoGNN, TunerSearchCV or a scikit-learn search
         Fitted. For scikit-learn's, the time is that of one trial after another.
     ax : matplotlib Axes, optional
     """
@@ -158,7 +172,7 @@ def parameter_effects(search: Any, *, top: int = 12, figure: Figure | None = Non
 
     Parameters
     ----------
-    search : AutoGNNClassifier, TunerSearchCV or a scikit-learn search
+    search : AutoGNN, TunerSearchCV or a scikit-learn search
         Fitted.
     top : int, default=12
         The most parameters to show.

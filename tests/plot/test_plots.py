@@ -11,7 +11,14 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gnnauto import AutoGNNClassifier, GATClassifier, MapFeatures, TunerSearchCV, plot
+from gnnauto import (
+    AutoGNNClassifier,
+    ChebNetRegressor,
+    GATClassifier,
+    MapFeatures,
+    TunerSearchCV,
+    plot,
+)
 from gnnauto.datasets import make_fraud_rings
 
 RINGS = make_fraud_rings(150, fraud_share=0.3, n_features=4)
@@ -97,6 +104,30 @@ def test_embeddings(grid, ax, n_nodes):
         colours = ax.collections[0].get_facecolors()[:, 0]
         nearest = metrics.pairwise_distances(np.asarray(points)).argsort(axis=1)[:, 1]
         assert (colours[nearest] == colours).mean() > 0.75
+
+
+def test_a_regressor_of_whole_graphs(ax):
+    graphs = [RINGS.graph.subgraph(range(start, start + 5)) for start in range(0, 40, 5)]
+    amounts = 10.0 ** np.arange(8)
+    model = ChebNetRegressor(max_epochs=2, random_state=0).fit(graphs, amounts)
+    points = plot.predicted_against_true(model, graphs, amounts, ax=ax).collections[0].get_offsets()
+    assert dict(points.tolist()) == dict(zip(amounts, model.predict(graphs), strict=True))
+    assert ax.get_xscale() == "symlog"
+    dots = plot.embeddings(model, graphs, amounts, ax=Figure().add_subplot()).collections[0]
+    assert sorted(dots.get_array()) == amounts.tolist()
+    with pytest.raises(TypeError, match="Use predicted_against_true"):
+        plot.confusion_matrix(model, graphs, amounts)
+
+
+def test_several_labels(ax):
+    labels = np.column_stack([np.arange(150) % 3 == 0, np.arange(150) % 2])
+    model = GATClassifier(max_epochs=2, random_state=0).fit(X, labels)
+    legend = plot.embeddings(model, X, labels, max_nodes=40, ax=ax).get_legend()
+    assert set(texts(legend.get_texts())) == {"none", "0", "1", "0 + 1"}
+    with pytest.raises(ValueError, match="multilabel_confusion_matrix"):
+        plot.confusion_matrix(model, X, labels)
+    with pytest.raises(TypeError, match="needs a regressor"):
+        plot.predicted_against_true(model, X, labels)
 
 
 def test_with_no_axes_there_is_a_pyplot_figure_and_no_setting_changes(grid):
