@@ -15,7 +15,7 @@ __all__ = ["main"]
 _INTERRUPTED = 130
 _OPTION = re.compile(
     r"""(?<!\w)'[^']*'|"[^"]*"|(?<![\w./-])"""
-    r"(id_column|(?:feature|edge)_columns|weight_column|time_budget|max_trials|^target(?=:))\b"
+    r"(id_column|(?:feature|edge|edge_feature)_columns|weight_column|time_budget|max_trials|^target(?=:))\b"
 )
 
 
@@ -54,7 +54,14 @@ def _explain(error: Exception) -> str:
 def _in_command_terms(message: str) -> str:
     """Write the library's option names as flags. What is quoted is the user's own, and stays."""
     message = message.replace(" If there are no labels, pass target=None.", "")
-    return _OPTION.sub(lambda hit: f"--{hit[1].replace('_', '-')}" if hit[1] else hit[0], message)
+    message = message.replace(
+        " with the same edge_features (in load_tables, edge_feature_columns)", " with them"
+    )
+    return _OPTION.sub(lambda hit: _as_flag(hit[1]) if hit[1] else hit[0], message)
+
+
+def _as_flag(option: str) -> str:
+    return "--" + option.replace("edge_feature_columns", "edge_features").replace("_", "-")
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

@@ -19,7 +19,7 @@ class _Parser(ArgumentParser):
 def make_parser() -> ArgumentParser:
     parser = _Parser(
         prog="gnnauto",
-        description="Classify the nodes of a graph, from a node table and an edge table.",
+        description="Predict a class or a number for each node, from a node and an edge table.",
         epilog="To see it work, with no download: gnnauto demo",
     )
     parser.add_argument("--version", action="version", version=f"gnnauto {__version__}")
@@ -40,7 +40,16 @@ def make_parser() -> ArgumentParser:
     )
     _add_tables(fit, "Ids and edge columns are found by themselves where that is unambiguous.")
     fit.add_argument(
-        "--target", required=True, metavar="COLUMN", help="the labels; blank means unlabelled"
+        "--target",
+        required=True,
+        metavar="COLUMN",
+        help="the classes or numbers to learn; blank means unlabelled",
+    )
+    fit.add_argument(
+        "--task",
+        type=str.lower,
+        choices=["classification", "regression"],
+        help="what a numeric target holds; by default, fit decides and says why",
     )
     _add_output(fit, "DIR", "gnnauto-run")
     _add_training(fit, FIT_SECONDS)
@@ -57,6 +66,7 @@ def make_parser() -> ArgumentParser:
     demo = add("demo", "write generated tables of fraud rings, and run fit on them", "--out demo")
     _add_output(demo, "DIR", "gnnauto-demo")
     _add_training(demo, DEMO_SECONDS)
+    demo.set_defaults(task="classification")
     return parser
 
 
@@ -77,6 +87,13 @@ def _add_tables(parser: ArgumentParser, default: str) -> None:
         "--edge-columns", nargs=2, metavar=("SOURCE", "TARGET"), help="the two ends of an edge"
     )
     group.add_argument("--weight-column", metavar="COLUMN", help="the weights in the edge table")
+    group.add_argument(
+        "--edge-features",
+        dest="edge_feature_columns",
+        nargs="+",
+        metavar="COLUMN",
+        help="the edge columns that steer GAT's attention",
+    )
     group.add_argument(
         "--directed", action=BooleanOptionalAction, help="pass messages from source to target only"
     )
@@ -113,9 +130,14 @@ def _add_training(parser: ArgumentParser, seconds: int) -> None:
     group.add_argument(
         "--metric",
         type=str.lower,
-        default="accuracy",
-        help="what to aim for and report: accuracy (the default), balanced_accuracy, f1, "
-        "f1_macro, roc_auc, average_precision or another of scikit-learn's scorers",
+        help="what to aim for and report. For classes: accuracy (the default), balanced_accuracy, "
+        "f1, f1_macro, roc_auc, average_precision. For numbers: r2 (the default), mae, rmse. Or "
+        "another of scikit-learn's scorers",
+    )
+    group.add_argument(
+        "--inductive",
+        action="store_true",
+        help="hide all but the training nodes from training, as if the others came later",
     )
     group.add_argument(
         "--test-size",

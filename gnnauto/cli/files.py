@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 
 from gnnauto.features.parsing import TEXT
 from gnnauto.graph import Graph
@@ -40,15 +41,24 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_predictions(
-    path: Path, graph: Graph, classes: np.ndarray, probabilities: np.ndarray, **more: Any
+    path: Path, graph: Graph, model: Any, outputs: np.ndarray, **more: Any
 ) -> None:
-    """Write a row for each node: its id, likeliest class and probabilities, then `more`."""
-    ids, labels = as_inert_text(graph.ids), as_inert_text(classes)
-    table = pd.DataFrame({"id": ids, "prediction": labels.array[probabilities.argmax(axis=1)]})
-    names = [f"probability_{label}" for label in classes]
-    table = table.join(pd.DataFrame(probabilities.round(8), columns=names)).assign(**more)
+    """Write a row for each node: its id, its prediction and any probabilities, then `more`."""
+    texts = [as_inert_text(graph.ids)]
+    columns: dict[str, Any] = {"id": texts[0]}
+    if is_regressor(model):
+        names = [f"prediction_{number}" for number in range(outputs.shape[1])]
+        columns |= zip(names if len(names) > 1 else ["prediction"], outputs.T, strict=True)
+    elif np.ndim(model.predict(graph.nodes()[:1])) == 2:  # several labels for each node
+        columns |= {f"probability_{at}": each for at, each in enumerate(outputs.round(8).T)}
+    else:
+        texts.append(as_inert_text(model.classes_))
+        columns["prediction"] = texts[1].array[outputs.argmax(axis=1)]
+        names = [f"probability_{label}" for label in model.classes_]
+        columns |= zip(names, outputs.round(8).T, strict=True)
+    table = pd.DataFrame(columns | more)
     # Some spreadsheets also split at these, and would find a formula in the second half.
-    may_split = any(cells.str.contains("[;\t\r]").any() for cells in (ids, labels))
+    may_split = any(cells.str.contains("[;\t\r]").any() for cells in texts)
     quoting: Any = csv.QUOTE_NONNUMERIC if may_split else csv.QUOTE_MINIMAL
     with replacing(path) as stream:
         table.to_csv(stream, index=False, quoting=quoting, lineterminator="\n")

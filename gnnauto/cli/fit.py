@@ -13,20 +13,26 @@ from sklearn.base import BaseEstimator
 from gnnauto import __version__
 from gnnauto.cli import labels
 from gnnauto.cli.console import import_tensorflow_quietly, say
-from gnnauto.cli.evaluation import evaluate, predict_baselines
+from gnnauto.cli.evaluation import evaluate, measure_importance, predict_baselines
 from gnnauto.cli.files import check_outputs, write_predictions, write_text
-from gnnauto.cli.predict import column_options
-from gnnauto.estimators import ChebNetClassifier, GATClassifier
+from gnnauto.cli.predict import column_options, outputs_for
+from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
+from gnnauto.estimators.tasks import Classes, Task, task_for
 from gnnauto.graph.ids import examples
 from gnnauto.io import load_tables, save
-from gnnauto.search import AutoGNNClassifier, TunerSearchCV
+from gnnauto.plot.report import render_report
+from gnnauto.plot.style import score_format
+from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
 from gnnauto.search.judge import Judge
 from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.splits import Labelled, make_folds
 
 OUTPUTS = ("model.gnnauto", "predictions.csv", "metrics.json", "report.html")
 _FEW_TEST_NODES = 10
+_FEW_VALUES = 9  # R² needs two in each of five folds
 _TITLES = {"auto": "AutoGNN", "gat": "GAT", "chebnet": "ChebNet"}
+_CLASSIFIERS = {"auto": AutoGNNClassifier, "gat": GATClassifier, "chebnet": ChebNetClassifier}
+_REGRESSORS = {"auto": AutoGNNRegressor, "gat": GATRegressor, "chebnet": ChebNetRegressor}
 
 
 def run(args: Namespace) -> None:
@@ -34,19 +40,24 @@ def run(args: Namespace) -> None:
     check_outputs(paths, [args.nodes, args.edges], args.overwrite)
     options = column_options(args)
     data = load_tables(args.nodes, args.edges, target=args.target, **options)
-    graph, labelled = data.graph, Labelled(data.X, data.y)
-    labels.check_classes(data.y, data.columns["target"])
-    scoring = labels.choose_scoring(args.metric, labelled)
-    table = FeatureTable(graph)
-    train, test = labels.split(labelled, args.test_size, args.seed)
-    notes = [*table.encoder.notes_, *_describe_labels(args, labelled, train, test)]
+    graph, target = data.graph, data.columns["target"]
+    args.metric = labels.ERRORS.get(args.metric, args.metric)
+    kind, y, notes = labels.choose_task(data.y, target, args.task, args.metric)
+    task, labelled = task_for(y, regression=kind == "regression"), Labelled(data.X, y)
+    args.metric = args.metric or ("accuracy" if isinstance(task, Classes) else "r2")
+    scoring = labels.choose_scoring(args.metric, task, labelled)
+    train, test = labels.split(labelled, task, args.test_size, args.seed)
+    table = FeatureTable(graph.subgraph(train.X) if args.inductive else graph)
+    notes += [*table.encoder.notes_, *_describe_labels(args, task, labelled, train, test)]
+    if args.model == "chebnet" and graph.edge_table is not None:
+        notes.append("ChebNet does not read edge features. For them, use --model gat or auto.")
     say("\n".join(notes))
 
     import_tensorflow_quietly()
     if args.time_budget is None and args.max_trials is None:
         args.time_budget = args.default_seconds
     started = time.perf_counter()
-    model, title = _make_model(args, train, scoring)
+    model, title = _make_model(args, task, train, scoring)
     model.fit(train.X, train.y)
     seconds = time.perf_counter() - started
 
@@ -57,21 +68,22 @@ def run(args: Namespace) -> None:
     save(model, model_path)
     for stale in paths[1:]:
         stale.unlink(missing_ok=True)
-    probabilities = model.predict_proba(graph.nodes())
+    outputs = outputs_for(model, graph.nodes())
     used = np.isin(np.arange(graph.n_nodes), train.X.positions)
-    write_predictions(
-        predictions_path, graph, model.classes_, probabilities, used_for_training=used
-    )
+    write_predictions(predictions_path, graph, model, outputs, used_for_training=used)
 
-    metrics: dict[str, Any] = {"model": title, "metric": args.metric, "score": None}
+    metrics: dict[str, Any] = {"model": title, "task": kind, "metric": args.metric, "score": None}
     if test is not None:
-        rivals = predict_baselines(train, test, table, scoring, args.seed, args.time_budget)
-        metrics |= evaluate(test, model.classes_, scoring, probabilities[test.X.positions], rivals)
+        rivals = predict_baselines(train, test, table, task, scoring, args)
+        metrics |= evaluate(test, task, scoring, outputs[test.X.positions], rivals)
+        metrics |= measure_importance(model, test, task, scoring, args.seed, seconds)
+    if isinstance(task, Classes):
+        metrics["classes"] = task.classes.tolist()
     metrics |= {
         "nodes_file": args.nodes.name,
         "edges_file": args.edges.name,
-        "target": str(data.columns["target"]),
-        "classes": model.classes_.tolist(),
+        "target": str(target),
+        "inductive": args.inductive,
         "n_nodes": graph.n_nodes,
         "n_edges": graph.n_edges,
         "n_train": len(train.y),
@@ -85,14 +97,14 @@ def run(args: Namespace) -> None:
     write_text(metrics_path, json.dumps(_plain(metrics), indent=2, ensure_ascii=False) + "\n")
     _show_scores(metrics)
 
-    from gnnauto.plot.report import render_report
-
-    write_text(report_path, render_report(model, metrics, test or train, probabilities))
+    shown = test or train
+    predicted = task.decide(outputs[shown.X.positions])
+    write_text(report_path, render_report(model, metrics, shown, predicted))
     say(f"\nWrote {', '.join(OUTPUTS[:-1])} and {OUTPUTS[-1]} in {args.out}")
 
 
 def _describe_labels(
-    args: Namespace, labelled: Labelled, train: Labelled, test: Labelled | None
+    args: Namespace, task: Task, labelled: Labelled, train: Labelled, test: Labelled | None
 ) -> list[str]:
     notes = []
     if (positive := labels.positive_class(args.metric, labelled.y)) is not None:
@@ -100,7 +112,7 @@ def _describe_labels(
     if test is not None:
         use = f"{len(test.y):,} others are kept back for the score"
         counts = pd.Series(test.y).value_counts().reindex(np.unique(train.y), fill_value=0)
-        if len(scarce := counts.index[counts < _FEW_TEST_NODES]):
+        if isinstance(task, Classes) and len(scarce := counts.index[counts < _FEW_TEST_NODES]):
             notes.append(
                 f"Under {_FEW_TEST_NODES} test nodes are of class {examples(scarce)}, so scores "
                 "are less certain than their ± says."
@@ -109,27 +121,33 @@ def _describe_labels(
         use = "they are too few to keep some back, so there is no score"
     else:
         use = "none is kept back, so there is no score"
-    return [*notes, f"Training on {len(train.y):,} labels; {use}."]
+    notes.append(f"Training on {len(train.y):,} labels; {use}.")
+    if args.inductive:
+        notes.append("Training sees only those nodes and the edges among them.")
+    return notes
 
 
-def _make_model(args: Namespace, train: Labelled, scoring: Any) -> tuple[BaseEstimator, str]:
+def _make_model(
+    args: Namespace, task: Task, train: Labelled, scoring: Any
+) -> tuple[BaseEstimator, str]:
     shared = {
         "time_budget": args.time_budget,
-        "scoring": None if scoring == "accuracy" else scoring,
+        "scoring": None if scoring in ("accuracy", "r2") else scoring,
         "random_state": args.seed,
     }
+    models: Any = _CLASSIFIERS if isinstance(task, Classes) else _REGRESSORS
     family = "gat" if args.model == "gat" else "chebnet"
-    network = (GATClassifier if family == "gat" else ChebNetClassifier)(random_state=args.seed)
-    if len(np.unique(train.y)) == len(train.y):
-        say(f"With one label for each class, nothing can be compared: using {_TITLES[family]}.")
+    network = models[family](inductive=args.inductive, random_state=args.seed)
+    if len(train.y) <= (task.n_outputs if isinstance(task, Classes) else _FEW_VALUES):
+        say(f"With so few labels, nothing can be compared: using {_TITLES[family]}.")
         return network, _TITLES[family]
     if args.model == "auto":
-        return AutoGNNClassifier(max_trials=args.max_trials, **shared), _TITLES["auto"]
+        search = models["auto"](max_trials=args.max_trials, inductive=args.inductive, **shared)
+        return search, _TITLES["auto"]
     # AutoGNN's folds: they suit any number of labels, and keep each class in training.
     rows = pd.Index(train.X.positions)
-    folds = make_folds("auto", train, args.seed)[0]
-    classes = np.unique(train.y)
-    judges = [Judge(scoring, classes, fold.held_out, np.ones(len(classes))) for fold in folds]
+    folds = make_folds("auto", train, task, args.seed)[0]
+    judges = [Judge(scoring, task, fold.held_out) for fold in folds]
     if usable := [fold for fold, by in zip(folds, judges, strict=True) if by.takes_all_classes]:
         folds = usable
     else:
@@ -152,11 +170,13 @@ def _show_scores(metrics: dict[str, Any]) -> None:
     if metrics["score"] is None:
         return
     say(f"\n{metrics['metric']} on {metrics['n_test']:,} nodes that training never saw (± 95%):")
-    for row in ({**metrics, "uses_graph": True}, *metrics["baselines"]):
+    rows = [{**metrics, "uses_graph": True}, *metrics["baselines"]]
+    style = score_format([row["score"] for row in rows])
+    for row in rows:
         name = row["model"] + ("" if row["uses_graph"] else " (no graph)")
-        say(f"  {name:<26}{row['score']:7.3f} ± {row['margin']:.3f}")
+        say(f"  {name:<24}{row['score']:9{style}} ± {row['margin']:{style}}")
     verdict = "helps" if metrics["graph_helps"] else "does not clearly help"
-    gain = f"{metrics['graph_gain']:+.3f} ± {metrics['graph_gain_margin']:.3f}"
+    gain = f"{metrics['graph_gain']:+{style}} ± {metrics['graph_gain_margin']:{style}}"
     say(f"The graph {verdict}: {gain} over the best model without it.")
 
 

@@ -3,11 +3,22 @@
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
+from sklearn.base import is_regressor
+
 from gnnauto.cli.console import import_tensorflow_quietly, say
 from gnnauto.cli.files import check_outputs, write_predictions
+from gnnauto.graph import Nodes
 from gnnauto.io import load, load_tables
 
-COLUMN_OPTIONS = ("id_column", "feature_columns", "edge_columns", "weight_column", "directed")
+COLUMN_OPTIONS = (
+    "id_column",
+    "feature_columns",
+    "edge_columns",
+    "weight_column",
+    "edge_feature_columns",
+    "directed",
+)
 
 
 def column_options(args: Namespace) -> dict[str, Any]:
@@ -15,15 +26,21 @@ def column_options(args: Namespace) -> dict[str, Any]:
     return {name: value for name in COLUMN_OPTIONS if (value := vars(args).get(name)) is not None}
 
 
+def outputs_for(model: Any, X: Nodes) -> np.ndarray:
+    """Give a row for each node: its probabilities, or a regressor's values."""
+    predict = model.predict if is_regressor(model) else model.predict_proba
+    return predict(X).reshape(len(X), -1)
+
+
 def run(args: Namespace) -> None:
     check_outputs([args.out], [args.model, args.nodes, args.edges], args.overwrite)
     model = load(args.model)
-    if not (hasattr(model, "predict_proba") and hasattr(model, "classes_")):
-        raise ValueError(f"{args.model} holds no fitted classifier with probabilities.")
+    if not (is_regressor(model) or hasattr(model, "predict_proba")):
+        raise ValueError(f"{args.model} holds no regressor, nor a classifier with probabilities.")
     options = getattr(model, "table_options_", {}) | column_options(args)
     graph = load_tables(args.nodes, args.edges, target=None, **options).graph
     import_tensorflow_quietly()
-    probabilities = model.predict_proba(graph.nodes())
+    outputs = outputs_for(model, graph.nodes())
     args.out.parent.mkdir(parents=True, exist_ok=True)
-    write_predictions(args.out, graph, model.classes_, probabilities)
+    write_predictions(args.out, graph, model, outputs)
     say(f"Wrote {graph.n_nodes:,} predictions to {args.out}.")

@@ -9,7 +9,8 @@ import pytest
 
 from gnnauto import Graph
 from gnnauto.cli.demo import fraud_tables
-from gnnauto.cli.labels import split
+from gnnauto.cli.labels import choose_task, split
+from gnnauto.estimators.tasks import Classes, Values
 from gnnauto.search.splits import Labelled
 
 FIT = "fit nodes.csv edges.csv --target"
@@ -23,7 +24,12 @@ FIT = "fit nodes.csv edges.csv --target"
         ("fit edges.csv nodes.csv --target label", "--target: edges.csv has no column 'label'"),
         (f"{FIT} id_column", "has no column 'id_column'"),
         (f"{FIT} label --weight-column w", "--weight-column: edges.csv has no column 'w'"),
-        (f"{FIT} balance", "amounts or names, not classes"),
+        (f"{FIT} balance --task classification", "use --task regression"),
+        (f"{FIT} label --task regression", "needs finite numbers, but the target 'label' holds"),
+        (f"{FIT} balance --task regression --metric f1", "f1 cannot score numbers. Try 'r2'"),
+        (f"{FIT} balance --metric neg_mean_gamma_deviance", "cannot score these numbers"),
+        (f"{FIT} label --metric mae", "cannot score classes"),
+        (f"{FIT} label --edge-features sum", "--edge-features: edges.csv has no column 'sum'"),
         (f"{FIT} bank", "only the class 'First'"),
         (f"{FIT} label --metric acuracy", "Try 'accuracy'"),
         (f"{FIT} tier --metric f1", "Use f1_macro"),
@@ -70,14 +76,45 @@ def test_the_test_nodes_depend_on_ids_not_rows_and_spare_rare_classes():
     chosen = []
     for rows in (ids, np.random.default_rng(0).permutation(105)):
         nodes = Graph(ids=ids[rows], edges=[]).nodes()
-        train, test = split(Labelled(nodes, y[rows]), 0.4, seed=1)
+        train, test = split(Labelled(nodes, y[rows]), Classes(y), 0.4, seed=1)
         assert sorted([*train.X.ids, *test.X.ids]) == ids.tolist()
         assert [(test.y == label).sum() for label in "abcd"] == [28, 12, 1, 0]
         chosen.append(test.X.ids.tolist())
     assert chosen[0] == chosen[1]
 
 
+def test_test_values_cover_the_range():
+    y = np.arange(100.0) ** 2
+    test = split(Labelled(Graph(ids=range(100), edges=[]).nodes(), y), Values(y), 0.2, seed=0)[1]
+    assert np.bincount(test.X.ids // 20).tolist() == [4] * 5
+
+
+@pytest.mark.parametrize(
+    ("y", "metric", "task", "reason"),
+    [
+        (np.arange(50) / 7, None, "regression", "fractions"),
+        (np.arange(50) % 5 + 1, None, "classification", "only 5 different whole numbers"),
+        (np.arange(50) % 5 + 1, "r2", "regression", "--metric r2 scores numbers"),
+        (np.arange(400) % 40, None, "classification", "like codes"),
+        (np.arange(400) % 40 + 18, None, "regression", "from 18 to 57"),
+        (np.array([120, 95, 310, 42]), None, "regression", "4 different whole numbers"),
+        (np.array([-1, 1]), None, "classification", "two values"),
+    ],
+)
+def test_a_numeric_target_says_its_task_and_can_take_the_other(y, metric, task, reason):
+    chosen, _, (note,) = choose_task(y, "t", None, metric)
+    assert chosen == task and note.startswith(f"Task: {task}, because") and reason in note
+    assert choose_task(y, "t", "regression", None)[::2] == ("regression", [])
+
+
+def test_fractions_as_classes_and_a_heavy_tail():
+    classes = choose_task(np.tile([0.5, 1.0, 1.5], 9), "stars", "classification", None)[1]
+    assert set(classes) == {"0.5", "1.0", "1.5"}
+    (note,) = choose_task(np.append(np.arange(199), 1e6), "t", "regression", None)[2]
+    assert "logarithm" in note
+
+
 def test_there_is_no_test_on_one_class():
     data = Labelled(Graph(ids=range(52), edges=[]).nodes(), np.repeat([0, 1], [50, 2]))
-    train, test = split(data, 0.2, seed=0)
+    train, test = split(data, Classes(data.y), 0.2, seed=0)
     assert test is None and len(train.y) == 52

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, r2_score
 
 from gnnauto import load
 from gnnauto.cli.demo import fraud_tables
@@ -47,8 +47,8 @@ def test_the_score_is_that_of_the_labels_kept_back(run):
     without = {
         row["model"]: row["score"] for row in run.metrics["baselines"] if not row["uses_graph"]
     }
-    assert set(without) == {"class shares", "linear", "boosted trees", "MLP"}
-    assert without["class shares"] == pytest.approx((run.nodes["label"][test] == "=1+1").mean())
+    assert set(without) == {"constant", "linear", "boosted trees", "MLP"}
+    assert without["constant"] == pytest.approx((run.nodes["label"][test] == "=1+1").mean())
     assert run.metrics["graph_gain"] == pytest.approx(run.metrics["score"] - max(without.values()))
 
 
@@ -94,10 +94,11 @@ def test_the_report_is_whole_and_users_text_stays_text(run):
     assert not re.search("<script|<i>|<b>|href=|url[(]", page)
     assert "&lt;script&gt;$x^$" in page and "&lt;i&gt;serial" in page
     pictures = dict(re.findall(r'<img src="data:image/svg\+xml;base64,(.*?)" alt="(.*?)"', page))
-    assert len(pictures) == page.count("src=") == 5
+    assert len(pictures) == page.count("src=") == 6
     drawn = {name: ElementTree.fromstring(base64.b64decode(svg)) for svg, name in pictures.items()}
     for name in ("Confusion matrix", "Embeddings"):
         assert {"<script>$x^$", "=1+1"} <= set(drawn[name].itertext())
+    assert {"<b>city", "(edges)"} <= set(drawn["Feature importance"].itertext())
     assert f"{run.metrics['score']:.3f}" in set(drawn["Does the graph help?"].itertext())
 
 
@@ -156,6 +157,36 @@ def test_files_with_no_header_and_the_target_by_position(gnnauto, read):
     fitted = read("gnnauto-run/predictions.csv")
     assert (fitted.pop("used_for_training") == "True").sum() == 80
     pd.testing.assert_frame_equal(read("predictions.csv"), fitted)
+
+
+@pytest.mark.parametrize("options", ["", "--model gat --metric mae --inductive"])
+def test_regression_with_edge_features(gnnauto, read, options):
+    nodes, edges = fraud_tables(120)
+    nodes["label"] = (
+        (1000 * nodes["inflow"] + 400 * nodes["outflow"]).round().where(nodes["label"] != "")
+    )
+    edges["sum"] = np.random.default_rng(0).random(len(edges))
+    line = f"{FIT} label --edge-features -1 --max-trials 1 {options}"
+    done = gnnauto(line, nodes=nodes, edges=edges)
+    assert done.status == 0 and "Task: regression, because" in done.out
+    table, scores = read("run/predictions.csv"), json.loads(Path("run/metrics.json").read_text())
+    assert list(table) == ["id", "prediction", "used_for_training"]
+    test = nodes["label"].notna() & (table["used_for_training"] == "False")
+    truth, predicted = nodes["label"][test], table["prediction"][test].astype(float)
+    errors = (truth - predicted).abs()
+    expected = {"r2": r2_score(truth, predicted), "mae": errors.mean()}
+    assert scores["other_metrics"] == pytest.approx(expected | {"rmse": (errors**2).mean() ** 0.5})
+    assert scores["score"] == pytest.approx(-expected["mae"] if options else expected["r2"])
+    assert expected["r2"] > 0.5 and scores["importance"][0]["feature"] == "inflow"
+    assert "sum" in [row["feature"] for row in scores["importance"]]
+    assert load("run/model.gnnauto").best_estimator_.inductive == bool(options)
+    page = Path("run/report.html").read_text("utf-8")
+    assert "Predicted against true" in page and "Confusion" not in page
+
+    again = "predict run/model.gnnauto nodes.csv edges.csv"
+    assert gnnauto(again, edges=edges[["sum", "payer", "payee"]]).status == 0
+    np.testing.assert_allclose(read("predictions.csv")["prediction"][test].astype(float), predicted)
+    assert "no column 'sum'" in gnnauto(again, "--overwrite", edges=edges.iloc[:, :2]).err
 
 
 def test_demo(gnnauto):
