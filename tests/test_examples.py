@@ -42,6 +42,15 @@ def test_tuner_search(run):
     assert float(printed["Held-out ROC AUC"]) > 0.93
 
 
+def test_dated_transactions(run):
+    alone, with_graph = map(float, run("dated_transactions").values())
+    assert with_graph > alone + 0.1
+
+
+def test_whole_graphs(run):
+    assert float(run("whole_graphs")["Cross-validated accuracy"]) > 0.9
+
+
 @pytest.mark.real_data
 def test_gat_cora(run):
     printed = run("gat_cora")

@@ -59,7 +59,7 @@ class GraphDataset(keras.utils.PyDataset):
     def inputs(self) -> tuple[Any, dict[str, Any]]:
         """The ``keras.Input`` pair ``(features, edges)``, for a functional model."""
         features, edges = self._batch[0]
-        return keras.Input(features.shape[1:], name="features"), {
+        return keras.Input(features.shape[1:], name="nodes"), {
             name: keras.Input(array.shape[1:], dtype=array.dtype.name, name=name)
             for name, array in edges.items()
         }

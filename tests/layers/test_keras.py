@@ -7,9 +7,10 @@ import pytest
 import scipy.sparse as sp
 import tensorflow as tf
 
-from gnnauto import Graph
+from gnnauto import GATClassifier, Graph
 from gnnauto.datasets import make_fraud_rings
-from gnnauto.layers import ChebConv, GATConv, GraphDataset, SelectNodes
+from gnnauto.graph import Graphs
+from gnnauto.layers import ChebConv, GATConv, GraphDataset, Readout, SelectNodes
 
 LAYERS = {
     "gat": lambda units, **options: GATConv(units, 2, "mean", 0.2, value_dropout=0.1, **options),
@@ -127,3 +128,36 @@ def test_misuse_is_named():
         GATConv(2, merge="sum")
     with pytest.raises(ValueError, match="below this graph's largest eigenvalue, 2"):
         ChebConv(2, lambda_max=1.5).prepare(graph)
+
+
+def test_whole_graphs_with_edge_features_in_a_stock_model(tmp_path):
+    random = np.random.default_rng(0)
+    graphs = [
+        Graph(random.random((3, 2)), edges=[(0, 1), (1, 2)], edge_features=random.random((2, 4)))
+        for _ in range(6)
+    ]
+    conv = GATConv(4, 2)
+    data = GraphDataset(graphs, np.arange(6.0), layer=conv)
+    features, edges = data.inputs()
+    pooled = Readout("attention")([conv([features, edges]), edges])
+    model = keras.Model((features, edges), SelectNodes()([keras.layers.Dense(1)(pooled), edges]))
+    model.compile("adam", "mse")
+    losses = model.fit(data, epochs=3, verbose=0).history["loss"]
+    assert losses[-1] < losses[0]
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    np.testing.assert_array_equal(loaded.predict(data, verbose=0), model.predict(data, verbose=0))
+
+
+def test_an_estimators_keras_model_pools_graphs_with_edge_features(tmp_path):
+    random = np.random.default_rng(0)
+    graphs = Graphs(
+        Graph(random.random((3, 2)), edges=[(0, 1), (1, 2)], edge_features=random.random(2))
+        for _ in range(6)
+    )
+    fitted = GATClassifier(max_epochs=2).fit(graphs, [0, 1] * 3)
+    fitted.model_.save(tmp_path / "model.keras")
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    edges = model.prepare(graphs, fitted.edge_encoder_.transform(graphs.graph))
+    logits = model([fitted.encoder_.transform(graphs.graph), edges])
+    np.testing.assert_allclose(keras.ops.softmax(logits), fitted.predict_proba(graphs), atol=1e-6)
