@@ -104,6 +104,8 @@ def _in_same_order(columns: _Columns, target: np.ndarray, needed: float) -> list
     culprits = []
     for name, values in columns.passing(_numbers, _is_monotone, target).items():
         pairs = np.column_stack([values, target])[~np.isnan(values)]
+        if (pairs[:, 0] == pairs[:1, 0]).all():
+            continue
         ties, target_ties, joint_ties = (
             np.unique(part, axis=0, return_counts=True)[1] for part in (*pairs.T, pairs)
         )
@@ -130,8 +132,16 @@ def _is_monotone(values: np.ndarray, target: np.ndarray) -> bool:
     """Say whether the values never fall, or never rise, as the target rises."""
     present = ~np.isnan(values)
     values, target = values[present], target[present]
-    ordered = (way[np.lexsort([way, target])] for way in (values, -values))
-    return any((way[1:] >= way[:-1]).all() for way in ordered)
+    if not len(values) or values.min() == values.max():
+        return True
+    for way in (values, -values):
+        # The two ends clear most columns without a sort.
+        first, last = way[target == target.min()], way[target == target.max()]
+        if first.min() == way.min() and last.max() == way.max():
+            ordered = way[np.lexsort([way, target])]
+            if (ordered[1:] >= ordered[:-1]).all():
+                return True
+    return False
 
 
 def _log_orders(counts: Any) -> float:

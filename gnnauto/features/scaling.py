@@ -141,6 +141,3 @@ def _count_nonzero(matrix: Any) -> int:
     if sp.issparse(matrix):
         return matrix.nnz
     return sum(int(np.count_nonzero(matrix[part] != 0)) for part in row_slices(*matrix.shape))
-
-
-_Standardiser = Standardiser  # TEMPORARY: until known_types names the new home

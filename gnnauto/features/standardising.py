@@ -66,28 +66,32 @@ class Standardiser:
         """Give the scaled rows at `positions` as float32, alike by either loop."""
         out = aligned_empty(len(positions), len(self.median))
         limit = _ROBUST_LIMIT if self.robust else float(np.finfo(np.float32).max)
-        if _suits_compiled_loop(matrix, positions):
-            _compiled_loop()(matrix, positions, self.median, self.mean, self.factor, limit, out)
-            # NumPy's asinh is the faster, and rounds otherwise than the compiled one would.
-            heavy = self.heavy
-            for part in row_slices(len(out), len(heavy)) if len(heavy) else ():
-                tails = self._squeeze(matrix[positions[part, None], heavy] - self.median[heavy])
-                out[part, heavy] = _scale(tails, self.mean[heavy], self.factor[heavy], limit)
-            return out
+        # Gathering is left to NumPy, whose copies wait on memory for several rows at once.
         for part in row_slices(*out.shape):
-            rows = self._compress(matrix[positions[part]])
-            out[part] = _scale(rows, self.mean, self.factor, limit)
+            rows, median = _gather(matrix, positions[part]), self.median
+            if out.size < _VALUES_WORTH_COMPILING:
+                out[part] = _scale(self._compress(rows), self.mean, self.factor, limit)
+                continue
+            # NumPy's asinh is the faster, and rounds otherwise than a compiled one would.
+            if len(self.heavy) or rows.dtype != np.float32:
+                rows, median = self._compress(rows), np.zeros_like(median)
+            _compiled_loop()(rows, median, self.mean, self.factor, limit, out[part])
         return out
 
     def _compress(self, rows: Any) -> np.ndarray:
         centred = dense(rows).astype(np.float64)
         centred -= self.median
         if len(self.heavy):
-            centred[:, self.heavy] = self._squeeze(centred[:, self.heavy])
+            tails = np.arcsinh(centred[:, self.heavy] / self.spread)
+            centred[:, self.heavy] = np.clip(tails, -_ROBUST_LIMIT, _ROBUST_LIMIT)
         return centred
 
-    def _squeeze(self, tails: np.ndarray) -> np.ndarray:
-        return np.clip(np.arcsinh(tails / self.spread), -_ROBUST_LIMIT, _ROBUST_LIMIT)
+
+def _gather(matrix: Any, positions: np.ndarray) -> np.ndarray:
+    # `take` is the faster, but would first copy the whole of an array in another order.
+    if isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous and matrix.flags.aligned:
+        return matrix.take(positions, axis=0)
+    return np.ascontiguousarray(dense(matrix[positions]))
 
 
 def _scale(centred: Any, mean: Any, factor: Any, limit: float) -> Any:
@@ -96,11 +100,9 @@ def _scale(centred: Any, mean: Any, factor: Any, limit: float) -> Any:
     return np.minimum(np.fmax(scaled, 0.0), limit) + np.maximum(np.fmin(scaled, 0.0), -limit)
 
 
-def _gather_and_scale(
-    matrix: Any, positions: Any, median: Any, mean: Any, factor: Any, limit: float, out: Any
-) -> None:
-    for row in range(len(positions)):
-        given, scaled = matrix[positions[row]], out[row]
+def _scale_rows(rows: Any, median: Any, mean: Any, factor: Any, limit: float, out: Any) -> None:
+    for row in range(len(rows)):
+        given, scaled = rows[row], out[row]
         for column in range(len(median)):
             centred = given[column] - median[column]
             scaled[column] = _scale(centred, mean[column], factor[column], limit)
@@ -111,15 +113,7 @@ def _compiled_loop() -> Callable[..., None]:
     import numba.extending
 
     numba.extending.register_jitable(_scale)
-    return numba.njit(nogil=True, cache=True)(_gather_and_scale)
-
-
-def _suits_compiled_loop(matrix: Any, positions: np.ndarray) -> bool:
-    if sp.issparse(matrix) or len(positions) * matrix.shape[1] < _VALUES_WORTH_COMPILING:
-        return False
-    is_known_type = matrix.dtype.isnative and matrix.dtype not in (np.float16, np.longdouble)
-    # The loop checks no bounds.
-    return is_known_type and 0 <= positions.min() <= positions.max() < len(matrix)
+    return numba.njit(nogil=True, cache=True)(_scale_rows)
 
 
 def _row_medians(rows: np.ndarray, fallback: np.ndarray) -> np.ndarray:

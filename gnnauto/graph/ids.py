@@ -167,6 +167,8 @@ class IdIndex:
             positions = numbers.astype(np.int32)
             positions[(numbers < 0) | (numbers >= len(self))] = UNKNOWN
             return positions
+        if self.values.dtype != object and ids.dtype.kind == "i":
+            return self._table.get_indexer(ids.to_numpy()).astype(np.int32)
         positions = self._find_exactly(ids)
         missed = np.flatnonzero(positions < 0)
         if len(missed) and self._by_number:
@@ -201,9 +203,6 @@ class IdIndex:
                 return self._compiled_table.find(pa.array(ids))
             found = pc.index_in(pa.array(ids), value_set=self._text).fill_null(UNKNOWN)
             return np.array(found, dtype=np.int32)
-        both_integers = self.values.dtype != object and ids.dtype.kind == "i"
-        if both_integers:
-            return self._table.get_indexer(ids.to_numpy()).astype(np.int32)
         codes, distinct = pd.factorize(ids)
         # As objects, because pandas would compare signed with unsigned integers as floats.
         wanted = pd.Index(distinct.to_numpy(object), dtype=object, tupleize_cols=False)

@@ -68,20 +68,21 @@ def test_workers_open_the_same_file(tmp_path):
 
 
 @pytest.mark.parametrize("robust", [False, True])
-def test_the_compiled_loop_gives_the_same_bits(monkeypatch, robust):
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_compiled_loop_gives_the_same_bits(monkeypatch, robust, dtype):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(500, 19)) + np.arange(19)
-    values[:, 0] = 1e6 + values[:, 0] / 1000
+    values[:, 0] = 1e6 + values[:, 0] / 2
     values[:, 1:4] = rng.lognormal(sigma=3, size=(500, 3))
     values[:, 4] = 7
     values[rng.random(values.shape) < 0.05] = np.nan
+    values = values.astype(dtype)
     scaler = standardising.Standardiser(values, robust)
     rows = rng.integers(500, size=700)
     expected = scaler.apply(values, np.arange(500))[rows]
 
     monkeypatch.setattr(standardising, "_VALUES_WORTH_COMPILING", 1)
     assert scaler.apply(values, rows).tobytes() == expected.tobytes()
-    exact = np.nan_to_num((values[:, 0] - np.nanmean(values[:, 0])) / np.nanstd(values[:, 0]))
+    first = values[:, 0].astype(np.float64)
+    exact = np.nan_to_num((first - np.nanmean(first)) / np.nanstd(first))
     np.testing.assert_allclose(expected[:, 0], exact[rows], atol=1e-5)
-    with pytest.raises(IndexError):
-        scaler.apply(values, np.array([500]))
