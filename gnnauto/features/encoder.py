@@ -30,6 +30,8 @@ class FeatureEncoder(BaseEstimator):
         mostly zeros, mean 0. "robust" also compresses heavy tails. "row" divides each row by its
         L1 norm and "unit" by its L2 norm. "auto" is "unit" for sparse non-negative counts and
         "robust" otherwise.
+    degrees : bool, default=False
+        Whether the nodes of a list of graphs get degree statistics beside their features.
 
     Attributes
     ----------
@@ -48,8 +50,9 @@ class FeatureEncoder(BaseEstimator):
         What a user should know, such as the columns left out.
     """
 
-    def __init__(self, scaling: str | None = "auto") -> None:
+    def __init__(self, scaling: str | None = "auto", degrees: bool = False) -> None:
         self.scaling = scaling
+        self.degrees = degrees
 
     def fit(self, graph: Graph) -> Self:
         """Learn the encoding from all the nodes of a graph."""
@@ -76,6 +79,8 @@ class FeatureEncoder(BaseEstimator):
             self.identity_ = IdentityEncoder(graph)
             known_by = "ids and degrees" if self.identity_.n_ids else "degrees"
             self.notes_.append(f"With no feature to use, nodes are known by their {known_by}.")
+        elif self.degrees and graph.offsets is not None:
+            self.identity_ = IdentityEncoder(graph)
 
         parts = [part for part in (self.scaler_, self.table_, self.identity_) if part]
         self.n_features_out_ = sum(part.width for part in parts)
