@@ -18,7 +18,7 @@ from sklearn.utils.extmath import row_norms
 from threadpoolctl import ThreadpoolController
 
 from gnnauto.estimators.tasks import Task
-from gnnauto.graph import Graphs
+from gnnauto.graph import Graphs, Nodes
 from gnnauto.search.node_tables import (
     FeatureTable,
     ValuesById,
@@ -98,6 +98,15 @@ def labels_by_id(train: Labelled, task: Task) -> ValuesById:
     labels = np.zeros((train.X.graph.n_nodes, task.n_outputs + 1), np.float32)
     np.add.at(labels, train.X.positions, known * (weights / weights.mean())[:, None])
     return ValuesById(train.X.graph, labels)
+
+
+def labels_heard(X: Nodes, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add up the rows of `labels` one and two hops from each node, never its own."""
+    edges = X.graph.undirected.astype(np.float64)
+    neighbours, degrees = edges[X.positions], edges.sum(axis=1)[:, None]
+    shares = 1 / np.where(degrees > 0, degrees, 1)
+    echoes = neighbours.power(2) @ shares * labels[X.positions]
+    return neighbours @ labels, neighbours @ (edges @ labels * shares) - echoes
 
 
 class TableBaseline(Constant):
@@ -226,9 +235,9 @@ class TableBaseline(Constant):
             neighbours = X.graph.undirected[X.positions].astype(np.float64)
             blocks.append(settle(normalize(neighbours) @ self.links_.in_graph(X.graph)))
         if self.labels_ is not None:
-            heard = neighbours @ self.labels_.in_graph(X.graph)
-            totals = heard[:, :-1] + _PRIOR_NEIGHBOURS * self.mean_
-            blocks.append(settle(totals / (heard[:, -1:] + _PRIOR_NEIGHBOURS)))
+            for heard in labels_heard(X, self.labels_.in_graph(X.graph)):
+                totals = heard[:, :-1] + _PRIOR_NEIGHBOURS * self.mean_
+                blocks.append(settle(totals / (heard[:, -1:] + _PRIOR_NEIGHBOURS)))
         return np.hstack(blocks)
 
     def _sample(self, train: Labelled) -> Labelled:

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gnnauto.search.contest import Contest
+from gnnauto.search.contest import Contest, is_self_trained
 from gnnauto.search.driver import Search
 from gnnauto.search.ensemble import SCORER_CALLS
 from gnnauto.search.folder import NoFolder
 from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
 from gnnauto.search.portfolio import gather_facts, ordered_portfolio
+from gnnauto.search.self_training import choose_teachers, guess_labels, unlabelled_nodes
 from gnnauto.search.trial import Trial
 
 if TYPE_CHECKING:
@@ -42,6 +43,10 @@ class Campaign(Search):
     def __init__(self, job: Contest, folder: NoFolder, max_trials: int | None) -> None:
         super().__init__(job, folder, max_trials)
         self.facts = gather_facts(job.data, job.table.encoder, job.task, job.inductive)
+        self.unlabelled = np.empty(0, np.intp)
+        if self.facts.few_labels and self.facts.task == "classes" and not self.facts.batched:
+            self.unlabelled = unlabelled_nodes(job)
+            self.facts = self.facts._replace(self_training=len(self.unlabelled) >= len(job.data.y))
         self.space = partial(network_space, self.facts)
         self.portfolio = ordered_portfolio(self.facts)
         self.portfolio_costs = [
@@ -110,6 +115,8 @@ class Campaign(Search):
             if (trial := self.chooser.ask(self.max_trials)) is None:
                 return None
             trial.orders["bars"] = self._bars()
+            if is_self_trained(trial):
+                trial.orders["guesses"] = guess_labels(self.job, self.networks, self.unlabelled)
         if self.facts.batched and "n_layers" in trial.params:
             trial.orders["label_share"] = self._label_share(trial.params, seconds)
         trial.orders |= {
@@ -159,7 +166,10 @@ class Campaign(Search):
             self.chooser.tell(trial)
         ranked = [each for each in self.networks if each.outputs is not None]
         ranked.sort(key=lambda each: -each.score)
+        teachers = choose_teachers(ranked)
         for other in ranked[_N_KEPT:]:
+            if any(other is teacher for teacher in teachers):
+                continue
             other.models, other.outputs = [], None
             self.folder.discard_models(other)
         if trial.outputs is None:

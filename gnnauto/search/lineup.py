@@ -46,7 +46,7 @@ def is_affordable(family: str, facts: Facts, table: FeatureTable, budget: float 
         "label propagation": (25 * (facts.n_outputs + 1), 3 * facts.n_outputs),
         "neighbours": (3 * width + 40, 8 * width + 30),
         "links": (3 * width + 400, 8 * width + 200),
-        "labels": (3 * width + 400, 8 * width + 200 + facts.n_outputs),
+        "labels": (3 * width + 400 + 5 * facts.n_outputs, 8 * width + 200 + 5 * facts.n_outputs),
     }.get(view_of(family), (0, 0))
     seconds = 1e-9 * passes * (facts.n_edges + 25 * facts.n_nodes)
     size = 8 * columns * facts.n_nodes + (30 * facts.n_edges if passes else 0)

@@ -17,6 +17,7 @@ from sklearn.metrics import (
 from gnnauto import ChebNetClassifier, GATClassifier, Graph
 from gnnauto.estimators.options import check_options
 from gnnauto.estimators.tasks import Classes, Labels, Values
+from gnnauto.search.baselines import labels_heard
 from gnnauto.search.ensemble import best_sharpness, choose_class_factors, choose_weights
 from gnnauto.search.judge import Judge
 from gnnauto.search.lineup import choose_baselines, is_affordable
@@ -180,6 +181,16 @@ def test_label_propagation_equals_its_formula_and_is_tied_to_ids():
     np.testing.assert_allclose(model.outputs(reordered), expected, atol=0.01)
     with pytest.raises(UnrelatedGraphError):
         model.outputs(Graph(edges=rng.integers(60, size=(200, 2)), ids=ids).nodes())
+
+
+def test_a_node_hears_labels_two_hops_away_but_never_its_own():
+    rng = np.random.default_rng(0)
+    graph = Graph(edges=rng.integers(20, size=(60, 2)), weights=rng.random(60), ids=range(22))
+    A = graph.undirected.toarray()
+    two_hops = A @ (A / np.maximum(A.sum(axis=1, keepdims=True), 1e-9))
+    np.fill_diagonal(two_hops, 0)
+    heard = labels_heard(graph.nodes()[::-1], np.eye(22))
+    np.testing.assert_allclose(heard, [A[::-1], two_hops[::-1]], atol=1e-6)
 
 
 @pytest.mark.parametrize("edges", [[(0, 1), (0, 2)], []])
