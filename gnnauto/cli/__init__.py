@@ -54,9 +54,7 @@ def _explain(error: Exception) -> str:
 def _in_command_terms(message: str) -> str:
     """Write the library's option names as flags. What is quoted is the user's own, and stays."""
     message = message.replace(" If there are no labels, pass target=None.", "")
-    message = message.replace(
-        " with the same edge_features (in load_tables, edge_feature_columns)", " with them"
-    )
+    message = re.sub("Build it with the same edge_features.*", "Add --edge-features.", message)
     return _OPTION.sub(lambda hit: _as_flag(hit[1]) if hit[1] else hit[0], message)
 
 

@@ -174,7 +174,7 @@ def _show_scores(metrics: dict[str, Any]) -> None:
     style = score_format([row["score"] for row in rows])
     for row in rows:
         name = row["model"] + ("" if row["uses_graph"] else " (no graph)")
-        say(f"  {name:<24}{row['score']:9{style}} ± {row['margin']:{style}}")
+        say(f"  {name:<24}{format(row['score'], style):>9} ± {row['margin']:{style}}")
     verdict = "helps" if metrics["graph_helps"] else "does not clearly help"
     gain = f"{metrics['graph_gain']:+{style}} ± {metrics['graph_gain_margin']:{style}}"
     say(f"The graph {verdict}: {gain} over the best model without it.")

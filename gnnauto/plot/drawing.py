@@ -132,7 +132,7 @@ def _grow(edges: sp.csr_array, centre: np.ndarray, hops: int) -> _Tree:
 
 
 def _prune(tree: _Tree, priorities: np.ndarray, limit: int) -> _Tree:
-    """Keep the nodes of highest priority with their paths, then the nearest, each parent's in turn."""
+    """Keep the nodes of highest priority with their paths, then the nearest, parents in turn."""
     turns = pd.Series(tree.parents).groupby(tree.parents).cumcount().to_numpy()
     order = np.lexsort((turns, tree.depths, -priorities[tree.nodes]))
     kept = {0}
@@ -151,7 +151,8 @@ def _angles(tree: _Tree) -> np.ndarray:
     """Give each node a slice of the circle for its label, amid those of its children."""
 
     def in_order(node: int) -> list[int]:
-        branches = [in_order(child) for child in np.flatnonzero(tree.parents == node) if child]
+        children = np.flatnonzero(tree.parents == node).tolist()
+        branches = [in_order(child) for child in children if child]
         half = len(branches) // 2
         return [*chain(*branches[:half]), node, *chain(*branches[half:])]
 
@@ -166,7 +167,7 @@ def _draw_edges(ax: Axes, graph: Graph, tree: _Tree, points: np.ndarray) -> None
     links = (among if graph.directed else sp.triu(among)).tocoo()
     in_tree = (tree.parents[links.row] == links.col) | (tree.parents[links.col] == links.row)
     # The many other links of a dense group would otherwise hide the paths from the centre.
-    faintness = min(0.4, 25 / max(1, np.count_nonzero(~in_tree)))
+    faintness = min(0.4, 25 / max(1, int((~in_tree).sum())))
     alphas = np.where(in_tree, 0.9, max(faintness, 0.1))
     widths = 0.4 + (1.8 if graph.weighted else 0.6) * links.data / links.data.max(initial=1e-30)
     ends = np.stack([points[links.col], points[links.row]], axis=1)

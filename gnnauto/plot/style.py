@@ -46,7 +46,7 @@ def score_format(scores: Any) -> str:
     largest = float(np.nan_to_num(np.abs(scores), posinf=0).max()) or 1.0
     if not 1e-5 <= largest < 1e9:
         return ".3g"
-    return f",.{max(0, 3 - math.floor(math.log10(largest)) - (largest < 1))}f"
+    return f"z,.{max(0, 3 - math.floor(math.log10(largest)) - (largest < 1))}f"
 
 
 def spans_magnitudes(values: np.ndarray) -> bool:
