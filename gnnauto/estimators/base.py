@@ -53,11 +53,13 @@ class _Labelled(NamedTuple):
 
 
 @remember(
-    lambda graph, scaling: (graph.features_key, graph.structure_key, graph.ids_key, scaling),
+    lambda graph, *options: (graph.features_key, graph.structure_key, graph.ids_key, options),
     entries=8,
 )
-def _fitted_encoder(graph: Graph, scaling: str | None) -> FeatureEncoder:
-    return FeatureEncoder(scaling).fit(graph)
+def _fitted_encoder(
+    graph: Graph, scaling: str | None, degrees: bool, sizes: bool
+) -> FeatureEncoder:
+    return FeatureEncoder(scaling, degrees, sizes).fit(graph)
 
 
 class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -201,7 +203,11 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _fit_encoders(self, examples: Nodes | Graphs, options: dict[str, Any]) -> None:
         graph = examples.graph
-        self.encoder_ = _fitted_encoder(graph, options["scaling"])
+        # Layers that average their neighbours cannot count them, which whole graphs often need.
+        degrees = isinstance(examples, Graphs) and options.get("K") != 1
+        # A sum holds the size too, but so faintly that it would take thousands of steps to learn.
+        sizes = isinstance(examples, Graphs) and options["readout"] in ("auto", "sum")
+        self.encoder_ = _fitted_encoder(graph, options["scaling"], degrees, sizes)
         self.n_features_in_ = self.encoder_.n_features_in_
         if hasattr(self.encoder_, "feature_names_in_"):
             self.feature_names_in_ = self.encoder_.feature_names_in_
@@ -216,6 +222,8 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
             "readout": "sum" if facts.whole_graphs else None,
             "consistency": facts.consistency,
         } | self._defaults(options, facts)
+        if facts.whole_graphs:
+            defaults["l2"] = 1 / len(examples)  # a unit Gaussian prior on the weights
         config = {
             name: defaults.get(name, value) if isinstance(value, str) and value == "auto" else value
             for name, value in options.items()

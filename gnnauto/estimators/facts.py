@@ -31,10 +31,10 @@ def gather_facts(
     nodes: Nodes | Graphs, y: np.ndarray, task: Task, encoder: FeatureEncoder
 ) -> Facts:
     wide = encoder.sparse_ or encoder.n_features_out_ >= _MANY_FEATURES
+    if isinstance(nodes, Graphs):
+        return Facts(wide, whole_graphs=True)
     codes = task.strata(y)
     few_labels = bool(len(codes) < _FEW_LABELS_PER_CLASS * (codes.max() + 1))
-    if isinstance(nodes, Graphs):
-        return Facts(wide, few_labels, whole_graphs=True)
     agreement = homophily(nodes, codes) if few_labels else None
     lean_on_graph = few_labels and (agreement is None or agreement > _CLEAR_HOMOPHILY)
     affordable = task.kind == "classes" and nodes.graph.n_nodes <= _MOST_NODES_FOR_CONSISTENCY

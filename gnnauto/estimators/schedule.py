@@ -21,6 +21,7 @@ _NEIGHBOURS_PER_TARGET, _MOST_FANOUT = 125, 10
 _MOST_SAMPLED_HOPS = 2  # for a family that can do without sampling
 _PATIENCE, _EPOCHS_WITH_VALIDATION, _EPOCHS_WITHOUT = 100, 1000, 200
 _PATIENT_STEPS, _STEPS_WITH_VALIDATION, _STEPS_WITHOUT = 600, 6000, 3000
+_EPOCHS_FOR_GRAPHS, _STEPS_FOR_GRAPHS = 50, 250
 
 
 def most_rows_copied(graph: Graph) -> float:
@@ -173,3 +174,7 @@ def settle_epochs(config: dict[str, Any], n_examples: int, has_validation: bool)
         config["max_epochs"] = epochs(_EPOCHS_WITH_VALIDATION, _STEPS_WITH_VALIDATION, 10)
     elif config["max_epochs"] == "auto":
         config["max_epochs"] = epochs(_EPOCHS_WITHOUT, _STEPS_WITHOUT, 5)
+        if config["readout"] is not None:  # a few graphs are soon learned by heart
+            config["max_epochs"] = epochs(
+                config["max_epochs"], _STEPS_FOR_GRAPHS, _EPOCHS_FOR_GRAPHS
+            )

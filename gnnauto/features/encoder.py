@@ -30,8 +30,8 @@ class FeatureEncoder(BaseEstimator):
         mostly zeros, mean 0. "robust" also compresses heavy tails. "row" divides each row by its
         L1 norm and "unit" by its L2 norm. "auto" is "unit" for sparse non-negative counts and
         "robust" otherwise.
-    degrees : bool, default=False
-        Whether the nodes of a list of graphs get degree statistics beside their features.
+    degrees, sizes : bool, default=False
+        Whether the nodes of a list of graphs also get degree statistics, and their graph's size.
 
     Attributes
     ----------
@@ -50,9 +50,12 @@ class FeatureEncoder(BaseEstimator):
         What a user should know, such as the columns left out.
     """
 
-    def __init__(self, scaling: str | None = "auto", degrees: bool = False) -> None:
+    def __init__(
+        self, scaling: str | None = "auto", degrees: bool = False, sizes: bool = False
+    ) -> None:
         self.scaling = scaling
         self.degrees = degrees
+        self.sizes = sizes
 
     def fit(self, graph: Graph) -> Self:
         """Learn the encoding from all the nodes of a graph."""
@@ -81,8 +84,10 @@ class FeatureEncoder(BaseEstimator):
             self.notes_.append(f"With no feature to use, nodes are known by their {known_by}.")
         elif self.degrees and graph.offsets is not None:
             self.identity_ = IdentityEncoder(graph)
+        has_sizes = self.sizes and graph.offsets is not None
+        self.sizes_ = Scaler(_graph_sizes(graph), "robust") if has_sizes else None
 
-        parts = [part for part in (self.scaler_, self.table_, self.identity_) if part]
+        parts = [part for part in (self.scaler_, self.table_, self.identity_, self.sizes_) if part]
         self.n_features_out_ = sum(part.width for part in parts)
         values_per_row = sum(part.values_per_row for part in parts)
         self.sparse_ = is_mostly_zeros(values_per_row, self.n_features_out_)
@@ -114,6 +119,10 @@ class FeatureEncoder(BaseEstimator):
             blocks += self.table_.transform(self._table_rows(graph, positions))
         if self.identity_ is not None:
             blocks += self.identity_.transform(graph, positions)
+        if self.sizes_ is not None:
+            blocks.append(
+                self.sizes_.transform(_graph_sizes(graph, positions), np.arange(len(positions)))
+            )
         return join_blocks(blocks, self.sparse_)
 
     def _table_rows(self, graph: Graph, positions: np.ndarray) -> pd.DataFrame:
@@ -135,6 +144,14 @@ def check_feature_count(given: int, fitted: int) -> None:
             f"X has {given} features, but the model is expecting {fitted} features as input. "
             "Give it the same features as in training."
         )
+
+
+def _graph_sizes(graph: Graph, positions: np.ndarray | None = None) -> np.ndarray:
+    """Give the log size of the graph that each node of a union belongs to, as a column."""
+    offsets = np.array([0, graph.n_nodes]) if graph.offsets is None else graph.offsets
+    rows = np.arange(graph.n_nodes) if positions is None else positions
+    ends = np.searchsorted(offsets, rows, "right")
+    return np.log(offsets[ends] - offsets[ends - 1])[:, None]
 
 
 def _frame_numbers(frame: pd.DataFrame) -> np.ndarray:

@@ -167,7 +167,7 @@ def _encoded_names(encoder: Any, columns: list[Any]) -> list[Any]:
         names += [reader.name for reader in table.others for _ in range(reader.width)]
     if identity := encoder.identity_:
         names += ["(degree)"] * identity.scaler.width + ["(node id)"] * identity.n_ids
-    return names
+    return names + ["(graph size)"] * bool(encoder.sizes_)
 
 
 def _id_owners(encoder: Any, graph: Any) -> np.ndarray | None:

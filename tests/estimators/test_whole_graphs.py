@@ -64,7 +64,7 @@ def test_validation_and_prediction_in_groups_change_nothing(make, shapes, monkey
 
 def test_a_grid_search_finds_that_counting_needs_a_sum(shapes):
     graphs = [graph.with_features(np.ones((graph.n_nodes, 1))) for graph in shapes[0]]
-    model = ChebNetRegressor(batch_size=8, K=1, random_state=0)
+    model = ChebNetRegressor(K=1, random_state=0)
     search = GridSearchCV(model, {"readout": ["mean", "sum"]}, cv=2)
     search.fit(graphs, [graph.n_nodes for graph in graphs])
     assert search.best_params_ == {"readout": "sum"}
