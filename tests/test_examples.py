@@ -3,6 +3,8 @@
 import runpy
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -70,3 +72,12 @@ def test_every_other_example_runs_and_prints_results(run):
     for path in EXAMPLES.glob("*.py"):
         if f"test_{path.stem}" not in globals():
             assert run(path.stem), f"{path.name} printed no 'label: value' line"
+
+
+def test_the_notebook_runs_in_jupyter_and_draws(tmp_path):
+    notebook = nbformat.read(EXAMPLES / "tour.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert float(printed.split("Held-out ROC AUC: ")[1][:5]) > 0.9
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3

@@ -68,6 +68,7 @@ class FeatureEncoder(BaseEstimator):
         self.table_: TableEncoder | None = None
         self.scaler_: Scaler | None = None
         self.identity_: IdentityEncoder | None = None
+        self.sizes_: Scaler | None = None
         self.__dict__.pop("feature_names_in_", None)
 
         if isinstance(features, pd.DataFrame):
@@ -83,9 +84,11 @@ class FeatureEncoder(BaseEstimator):
             known_by = "ids and degrees" if self.identity_.n_ids else "degrees"
             self.notes_.append(f"With no feature to use, nodes are known by their {known_by}.")
         elif self.degrees and graph.offsets is not None:
-            self.identity_ = IdentityEncoder(graph)
-        has_sizes = self.sizes and graph.offsets is not None
-        self.sizes_ = Scaler(_graph_sizes(graph), "robust") if has_sizes else None
+            degrees = IdentityEncoder(graph)
+            self.identity_ = degrees if _varies(degrees.scaler) else None
+        if self.sizes and graph.offsets is not None:
+            sizes = Scaler(_graph_sizes(graph), "robust")
+            self.sizes_ = sizes if _varies(sizes) else None
 
         parts = [part for part in (self.scaler_, self.table_, self.identity_, self.sizes_) if part]
         self.n_features_out_ = sum(part.width for part in parts)
@@ -144,6 +147,11 @@ def check_feature_count(given: int, fitted: int) -> None:
             f"X has {given} features, but the model is expecting {fitted} features as input. "
             "Give it the same features as in training."
         )
+
+
+def _varies(scaler: Scaler) -> bool:
+    """What never varies in training teaches nothing, and would mislead where it does vary."""
+    return scaler.columns is not None and not scaler.columns.constant
 
 
 def _graph_sizes(graph: Graph, positions: np.ndarray | None = None) -> np.ndarray:

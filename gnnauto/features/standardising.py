@@ -54,7 +54,8 @@ class Standardiser:
         self.mean = sums / nonzero(counts)
         deviation = np.sqrt(np.maximum(squares / nonzero(counts) - self.mean**2, 0))
         self.factor = 1 / nonzero(deviation)
-        if robust and (low == high).all():
+        self.constant = bool((low == high).all())
+        if robust and self.constant:
             # A constant signal still lets a graph filter see the degrees; zeros would not.
             self.factor = 1 / nonzero(self.median)
             self.mean = -self.median

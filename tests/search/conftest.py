@@ -1,9 +1,19 @@
+import signal
+
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.utils import Bunch
 
 from gnnauto.datasets import make_fraud_rings
 from gnnauto.search import contest
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """As in a terminal. A shell starts background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="module")
