@@ -5,12 +5,6 @@ import sys
 from importlib import import_module
 
 
-def say(text: str = "") -> None:
-    """Print a line, also where the terminal cannot show some of its characters."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-
-
 def import_tensorflow_quietly() -> None:
     """Its C++ start-up writes to stderr before it reads any log setting."""
     if "tensorflow" in sys.modules:

@@ -8,9 +8,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gnnauto.cli import fit
-from gnnauto.cli.console import say
 from gnnauto.cli.files import check_outputs, write_text
 from gnnauto.datasets import make_fraud_rings
+from gnnauto.io.summary import say
 
 _FEATURES = ("balance", "inflow", "outflow", "night_use", "cash_use", "new_payees")
 
@@ -36,5 +36,5 @@ def run(args: Namespace) -> None:
         write_text(path, table.to_csv(index=False, lineterminator="\n"))
     say("Wrote generated accounts and payments, in which some accounts form fraud rings.")
     say("For tables like these, the command is:\n")
-    say(f"    gnnauto fit {shlex.join(map(str, tables))} --target label\n")
+    say(f"    gnnauto fit {shlex.join(path.as_posix() for path in tables)} --target label\n")
     fit.run(args)

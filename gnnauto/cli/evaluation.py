@@ -12,7 +12,6 @@ from sklearn.metrics import precision_recall_fscore_support
 from gnnauto.cli.labels import ERRORS
 from gnnauto.cli.predict import outputs_for
 from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor
-from gnnauto.estimators.inductive import restrict
 from gnnauto.estimators.tasks import Classes, Task
 from gnnauto.inspection import permutation_importance
 from gnnauto.inspection.shuffling import shuffler_for
@@ -38,9 +37,7 @@ def predict_baselines(
     """Give each baseline's outputs for the test nodes. It is tuned on `train` alone."""
     clock, seed = Clock(None), args.seed
     seconds = max(_BASELINE_SHARE * (args.time_budget or math.inf), _FEWEST_SECONDS)
-    train = train._replace(X=restrict(train.X, None)[0]) if args.inductive else train
-    folds, held_out = make_folds("auto", train, task, seed)
-    folds = [fold.restricted() for fold in folds] if args.inductive else folds
+    folds, held_out = make_folds("auto", train, task, seed, args.inductive)
     contest = Contest(
         train, folds, held_out, table, task, scoring, seed, clock, None, args.inductive
     )

@@ -49,11 +49,12 @@ def write_predictions(
     if is_regressor(model):
         names = [f"prediction_{number}" for number in range(outputs.shape[1])]
         columns |= zip(names if len(names) > 1 else ["prediction"], outputs.T, strict=True)
-    elif np.ndim(model.predict(graph.nodes()[:1])) == 2:  # several labels for each node
+    elif (decided := _decisions(model, graph, outputs)).ndim == 2:  # several labels for each node
+        columns |= {f"prediction_{at}": each for at, each in enumerate(decided.T)}
         columns |= {f"probability_{at}": each for at, each in enumerate(outputs.round(8).T)}
     else:
         texts.append(as_inert_text(model.classes_))
-        columns["prediction"] = texts[1].array[outputs.argmax(axis=1)]
+        columns["prediction"] = texts[1].array[pd.Index(model.classes_).get_indexer(decided)]
         names = [f"probability_{label}" for label in model.classes_]
         columns |= zip(names, outputs.round(8).T, strict=True)
     table = pd.DataFrame(columns | more)
@@ -62,6 +63,11 @@ def write_predictions(
     quoting: Any = csv.QUOTE_NONNUMERIC if may_split else csv.QUOTE_MINIMAL
     with replacing(path) as stream:
         table.to_csv(stream, index=False, quoting=quoting, lineterminator="\n")
+
+
+def _decisions(model: Any, graph: Graph, outputs: np.ndarray) -> np.ndarray:
+    """Our own models go by `outputs`. Another may not: it could have a tuned threshold."""
+    return model.task_.decide(outputs) if hasattr(model, "task_") else model.predict(graph.nodes())
 
 
 def as_inert_text(values: np.ndarray) -> pd.Series:

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 
 from gnnauto import __version__
 from gnnauto.cli import labels
-from gnnauto.cli.console import import_tensorflow_quietly, say
+from gnnauto.cli.console import import_tensorflow_quietly
 from gnnauto.cli.evaluation import evaluate, measure_importance, predict_baselines
 from gnnauto.cli.files import check_outputs, write_predictions, write_text
 from gnnauto.cli.predict import column_options, outputs_for
@@ -20,6 +20,7 @@ from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifie
 from gnnauto.estimators.tasks import Classes, Task, task_for
 from gnnauto.graph.ids import examples
 from gnnauto.io import load_tables, save
+from gnnauto.io.summary import say
 from gnnauto.plot.report import render_report
 from gnnauto.plot.style import score_format
 from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
@@ -47,7 +48,9 @@ def run(args: Namespace) -> None:
     args.metric = args.metric or ("accuracy" if isinstance(task, Classes) else "r2")
     scoring = labels.choose_scoring(args.metric, task, labelled)
     train, test = labels.split(labelled, task, args.test_size, args.seed)
-    table = FeatureTable(graph.subgraph(train.X) if args.inductive else graph)
+    used = np.isin(np.arange(graph.n_nodes), train.X.positions)
+    seen = train.restricted() if args.inductive else train
+    table = FeatureTable(seen.X.graph)
     notes += [*table.encoder.notes_, *_describe_labels(args, task, labelled, train, test)]
     if args.model == "chebnet" and graph.edge_table is not None:
         notes.append("ChebNet does not read edge features. For them, use --model gat or auto.")
@@ -57,8 +60,8 @@ def run(args: Namespace) -> None:
     if args.time_budget is None and args.max_trials is None:
         args.time_budget = args.default_seconds
     started = time.perf_counter()
-    model, title = _make_model(args, task, train, scoring)
-    model.fit(train.X, train.y)
+    model, title = _make_model(args, task, seen, scoring)
+    model.fit(seen.X, seen.y)
     seconds = time.perf_counter() - started
 
     # The model comes first: whatever fails later, the training is not lost.
@@ -69,12 +72,11 @@ def run(args: Namespace) -> None:
     for stale in paths[1:]:
         stale.unlink(missing_ok=True)
     outputs = outputs_for(model, graph.nodes())
-    used = np.isin(np.arange(graph.n_nodes), train.X.positions)
     write_predictions(predictions_path, graph, model, outputs, used_for_training=used)
 
     metrics: dict[str, Any] = {"model": title, "task": kind, "metric": args.metric, "score": None}
     if test is not None:
-        rivals = predict_baselines(train, test, table, task, scoring, args)
+        rivals = predict_baselines(seen, test, table, task, scoring, args)
         metrics |= evaluate(test, task, scoring, outputs[test.X.positions], rivals)
         metrics |= measure_importance(model, test, task, scoring, args.seed, seconds)
     if isinstance(task, Classes):

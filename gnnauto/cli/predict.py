@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
-from gnnauto.cli.console import import_tensorflow_quietly, say
+from gnnauto.cli.console import import_tensorflow_quietly
 from gnnauto.cli.files import check_outputs, write_predictions
 from gnnauto.graph import Nodes
 from gnnauto.io import load, load_tables
+from gnnauto.io.summary import say
 
 COLUMN_OPTIONS = (
     "id_column",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import (
@@ -16,18 +16,24 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.facts import Facts, gather_facts
+from gnnauto.estimators.holdout import Examples, held_out_share, hold_out
 from gnnauto.estimators.inductive import restrict
 from gnnauto.estimators.inputs import require_examples, require_table
 from gnnauto.estimators.memory import Footprint, Shape
 from gnnauto.estimators.options import check_options, check_options_suit
 from gnnauto.estimators.parameters import Parameters
-from gnnauto.estimators.schedule import Planner, check_fits, most_nodes_at_once, settle_epochs
+from gnnauto.estimators.schedule import (
+    Planner,
+    check_fits,
+    most_nodes_at_once,
+    settle_epochs,
+    spare_memory,
+)
 from gnnauto.estimators.tasks import Task, task_for
 from gnnauto.estimators.validation import (
     check_sample_weight,
     check_targets,
     check_validation_set,
-    hold_out,
 )
 from gnnauto.features import EdgeEncoder, FeatureEncoder, NeighbourGraph, check_no_leak
 from gnnauto.graph import Graph, Graphs, Nodes
@@ -39,17 +45,10 @@ if TYPE_CHECKING:
     from gnnauto.training.network import Network
     from gnnauto.training.program import Program
 
-_FEWEST_LABELS_TO_HOLD_OUT = 1000  # a smaller hold-out is too noisy to repay the labels it takes
-_HELD_OUT_SHARE = 0.1
-
-
-class _Labelled(NamedTuple):
-    X: Nodes | Graphs
-    y: np.ndarray
-    weights: np.ndarray
-
-    def where(self, mask: np.ndarray) -> _Labelled:
-        return _Labelled(self.X[mask], self.y[mask], self.weights[mask])
+_NO_EDGES_LEFT = (
+    "No edge joins two nodes of X, so with inductive=True the network cannot learn what to make of "
+    "neighbours. Use inductive=False, on graph.subgraph(...) of the nodes that it may see."
+)
 
 
 @remember(
@@ -137,7 +136,7 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         sample_weight: Any,
         X_val: Any,
         y_val: Any,
-    ) -> tuple[_Labelled, _Labelled | None]:
+    ) -> tuple[Examples, Examples | None]:
         """Check the data, and settle the task."""
         examples = self._training_examples(X, options["n_neighbors"], resume)
         # A k-NN graph's ids are made up, so they say nothing of a Series's order.
@@ -162,18 +161,21 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
             )
         held_out = None if y_val is None else self._examples(X_val)
         if options["inductive"] and self.neighbours_ is None:
+            n_edges = examples.graph.n_edges
             examples, held_out = restrict(examples, held_out)
-        training = _Labelled(examples, y, weights)
+            if n_edges and not examples.graph.n_edges:
+                warnings.warn(_NO_EDGES_LEFT, stacklevel=3)
+        training = Examples(examples, y, weights)
         if held_out is None or y_val is None:
             return training, None
-        return training, _Labelled(held_out, y_val, np.ones(len(y_val)))
+        return training, Examples(held_out, y_val, np.ones(len(y_val)))
 
     def _fit(
         self,
         options: dict[str, Any],
         resume: bool,
-        training: _Labelled,
-        validation: _Labelled | None,
+        training: Examples,
+        validation: Examples | None,
     ) -> None:
         if not resume:
             self._fit_encoders(training.X, options)
@@ -182,17 +184,21 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
             self.n_iter_ = 0
         balance = self.task_.balance(options["class_weight"], training.y, training.weights)
         training = training.where(training.weights > 0)
-        fraction = 0.0 if validation is not None else _held_out_share(options, len(training.y))
+        strata, fraction = self.task_.strata(training.y), 0.0
+        if validation is None:
+            is_unseen = not resume or self.held_out_key_ == training.key(strata)
+            fraction = held_out_share(options, len(training.y), is_unseen)
+        self.held_out_key_: str = training.key(strata) if fraction else ""
         if fraction:
             random = np.random.default_rng(self.seed_)
-            held = hold_out(training.X.positions, self.task_.strata(training.y), fraction, random)
+            held = hold_out(training.X.positions, strata, fraction, random)
             if held.any():
                 training, validation = training.where(~held), training.where(held)
 
         facts = gather_facts(training.X, training.y, self.task_, self.encoder_)
         if resume:
             options = self._resumed(options)
-        config = self._settle(options, facts, training.X)
+        config = self._settle(options, facts, training.X, validation and validation.X)
         config["validation_fraction"] = fraction or None
         settle_epochs(config, len(training.y), validation is not None)
         if resume and config["precomputed"] != self.config_["precomputed"]:
@@ -215,7 +221,7 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         self.edge_encoder_ = edges if edges is not None and edges.n_features_out_ else None
 
     def _settle(
-        self, options: dict[str, Any], facts: Facts, examples: Nodes | Graphs
+        self, options: dict[str, Any], facts: Facts, examples: Nodes | Graphs, held_out: Any = None
     ) -> dict[str, Any]:
         defaults = {
             "linear_head": facts.whole_graphs,
@@ -230,8 +236,10 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
             if name not in ("callbacks", "random_state", "verbose", "warm_start")
         }
         can_precompute = self._can_precompute and not self.encoder_.sparse_
+        if self.__sklearn_is_fitted__():  # a warm start keeps the network's shape
+            can_precompute = self.config_["precomputed"]
         footprint = self._footprint(config)
-        config |= Planner(options, config, footprint, examples, can_precompute).plan()
+        config |= Planner(options, config, footprint, examples, held_out, can_precompute).plan()
         if config["batch_size"] is not None:
             config["consistency"] = 0.0
         if config["input_dropout"] is None:
@@ -243,7 +251,8 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _resumed(self, options: dict[str, Any]) -> dict[str, Any]:
         """The options, with the architecture held to that of the first fit."""
-        kept = {}
+        stays_in_batches = self.config_["precomputed"] and options["batch_size"] == "auto"
+        kept = {"batch_size": self.config_["batch_size"]} if stays_in_batches else {}
         for name in options.keys() & {*self._shape_options, "n_neighbors", "scaling"}:
             if options[name] == "auto" and name != "lambda_max":
                 kept[name] = self.config_[name]
@@ -256,8 +265,8 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _train(
         self,
-        training: _Labelled,
-        validation: _Labelled | None,
+        training: Examples,
+        validation: Examples | None,
         balance: np.ndarray,
         options: dict[str, Any],
         resume: bool,
@@ -302,7 +311,7 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         }
         self._n_features_out = program.network.embedding_width
 
-    def _targets(self, labelled: _Labelled, balance: np.ndarray) -> Targets:
+    def _targets(self, labelled: Examples, balance: np.ndarray) -> Targets:
         from gnnauto.estimators.feeds import Targets
 
         positions, rows = np.unique(labelled.X.positions, return_inverse=True)
@@ -313,7 +322,7 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
             self._feeder(labelled.X.graph), positions, (table / total).astype(np.float32)
         )
 
-    def _scorer(self, validation: _Labelled) -> Any:
+    def _scorer(self, validation: Examples) -> Any:
         X, y, _ = validation
         rows = np.unique(X.positions, return_inverse=True)[1]
         task, monitor = self.task_, self.config_["monitor"]
@@ -337,7 +346,8 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
     def _feeder(self, graph: Graph) -> Feeder:
         from gnnauto.estimators.batches import Feeder
 
-        return Feeder(graph, self.encoder_, self.edge_encoder_, self._program().network)
+        network, spare = self._program().network, spare_memory(self.config_)
+        return Feeder(graph, self.encoder_, self.edge_encoder_, network, spare)
 
     def _widths(self) -> tuple[int, int, int]:
         """The numbers of encoded features, of encoded edge features and of outputs."""
@@ -429,10 +439,3 @@ def _own(random_state: Any) -> Any:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     return np.random.RandomState() if random_state is None else random_state
-
-
-def _held_out_share(options: dict[str, Any], n_labels: int) -> float:
-    if options["validation_fraction"] != "auto":
-        return float(options["validation_fraction"] or 0)
-    worthwhile = options["patience"] is not None and n_labels >= _FEWEST_LABELS_TO_HOLD_OUT
-    return _HELD_OUT_SHARE if worthwhile or options["monitor"] not in ("auto", "loss") else 0.0

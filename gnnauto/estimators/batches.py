@@ -54,7 +54,9 @@ class Feeder:
         encoder: FeatureEncoder,
         edge_encoder: EdgeEncoder | None,
         network: Network,
+        spare_bytes: float,
     ) -> None:
+        self.most_values_kept = min(_MOST_VALUES_KEPT, spare_bytes / 4)
         self.graph, self.encoder, self.edge_encoder = graph, encoder, edge_encoder
         self.layer, self.hops = network.graph_layer, network.hops
         self.features_key = graph.structure_key, graph.features_key, graph.ids_key, encoder.key_
@@ -126,7 +128,7 @@ class Feeder:
     def _features(self, nodes: np.ndarray, one_of_many: bool) -> Any:
         graph, encoder = self.graph, self.encoder
         if one_of_many:
-            is_small = graph.n_nodes * encoder.values_per_row_ <= _MOST_VALUES_KEPT
+            is_small = graph.n_nodes * encoder.values_per_row_ <= self.most_values_kept
             shares = (is_small and not graph.features_mapped) or self._is_table
         else:
             is_large = len(nodes) * encoder.n_features_out_ > _MOST_VALUES_COPIED

@@ -31,7 +31,7 @@ def feeds(
     most_nodes: float,
     random: np.random.Generator,
 ) -> tuple[Feed, Feed | None]:
-    """The training and validation data. No exact block of the latter passes `most_nodes`."""
+    """The training and validation data. In batches, no exact block passes `most_nodes`."""
     size, fanout = config["batch_size"], config["fanout"]
     if size is None:
         return _full_batch(training, config), validation and _exact(validation, most_nodes)
@@ -85,7 +85,7 @@ def _exact_is_cheap(
     """Whether exact validation fits, and costs less than an epoch of sampled training."""
     feeder = validation.feeder
     sampled_nodes = len(training.positions) * math.prod(min(1 + count, 100) for count in fanout)
-    degree = feeder.matrix.nnz / feeder.graph.n_nodes
+    degree = max(1, feeder.matrix.nnz / feeder.graph.n_nodes)
     return not feeder.reaches_more(
         validation.positions, min(most_nodes, 8 * sampled_nodes / degree)
     )

@@ -4,6 +4,7 @@ Only the sizes of the data and the parameters decide, so a seed gives one result
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,11 @@ def most_nodes_at_once(config: dict[str, Any], footprint: Footprint, graph: Grap
     return min(room / per_node, most_rows_copied(graph))
 
 
+def spare_memory(config: dict[str, Any]) -> float:
+    """The bytes that ``memory_limit`` leaves for copies that only save time."""
+    return parse_size(config["memory_limit"] or math.inf) - config["memory_needed"]
+
+
 class Planner:
     """Settles ``batch_size``, ``fanout`` and ``precomputed`` for some training examples."""
 
@@ -46,15 +52,16 @@ class Planner:
         config: dict[str, Any],
         footprint: Footprint,
         examples: Nodes | Graphs,
+        held_out: Nodes | Graphs | None,
         can_precompute: bool,
     ) -> None:
         self.options, self.config, self.footprint = options, config, footprint
         self.examples, self.graph = examples, examples.graph
+        self.held_out = held_out if isinstance(held_out, Nodes) else None
         self.can_precompute = can_precompute and options["fanout"] == "auto"
         self.hops = footprint.shape.hops
         self.limit = parse_size(options["memory_limit"] or _FULL_BATCH_LIMIT)
         self.n_edges = 2 * self.graph.n_edges
-        self.degrees = np.diff(self.graph.incoming.indptr) * (1.0 + self.graph.directed)
 
     def plan(self) -> dict[str, Any]:
         """The three settings, and the "memory_needed" under them."""
@@ -107,12 +114,13 @@ class Planner:
         }
 
     def _fits(self, size: int | None, fanout: list[int] | None) -> bool:
-        rows = self._block(size, fanout)[0]
+        rows = max(self._block(size, fanout)[0], self._validation_block(size)[0])
         return self._needed(size, fanout) <= self.limit and rows <= most_rows_copied(self.graph)
 
     def _needed(self, size: int | None, fanout: list[int] | None) -> float:
         footprint, whole = self.footprint, (self.graph.n_nodes, self.n_edges)
         step = footprint.training(*self._block(size, fanout), narrowing=fanout is not None)
+        step += footprint.prediction(*self._validation_block(size))
         if size is not None and isinstance(self.examples, Nodes):
             step = max(step, footprint.layer_by_layer(*whole))
             if fanout is None:
@@ -130,14 +138,26 @@ class Planner:
             return n_nodes, self.n_edges
         if size is not None and fanout is None:
             return count * (self.hops + 1), 0
-        # A neighbour's degree is above the mean, since hubs are the likelier to be reached.
-        own = self.degrees[self.examples.positions].mean()
-        theirs = self.degrees @ self.degrees / max(1, self.degrees.sum())
-        ring, edges = count, 0.0
-        for hop, most in enumerate(fanout or [n_nodes] * self.hops):
-            ring = min(ring, n_nodes) * min(most, theirs if hop else own)
-            edges += ring
-        return min(n_nodes, count + edges), min(self.n_edges, edges)
+        return _field_size(self.examples, count, fanout or [n_nodes] * self.hops)
+
+    def _validation_block(self, size: int | None) -> tuple[float, float]:
+        """Only full-batch training must validate in one piece."""
+        if size is not None or self.held_out is None:
+            return 0, 0
+        return _field_size(self.held_out, len(self.held_out), [math.inf] * self.hops)
+
+
+def _field_size(nodes: Any, count: float, fanout: Sequence[float]) -> tuple[float, float]:
+    """About how many nodes and edges `count` of these nodes reach."""
+    graph = nodes.graph
+    degrees = np.diff(graph.incoming.indptr) * (1.0 + graph.directed)
+    # A neighbour's degree is above the mean, since hubs are the likelier to be reached.
+    own, theirs = degrees[nodes.positions].mean(), degrees @ degrees / max(1, degrees.sum())
+    ring, edges = count, 0.0
+    for hop, most in enumerate(fanout):
+        ring = min(ring, graph.n_nodes) * min(most, theirs if hop else own)
+        edges += ring
+    return min(graph.n_nodes, count + edges), min(2 * graph.n_edges, edges)
 
 
 def check_fits(config: dict[str, Any]) -> None:

@@ -201,6 +201,13 @@ class Values(Task):
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[:, 0] if self.flat else outputs
 
+    def score(self, scoring: Any, outputs: np.ndarray, X: Any, y: np.ndarray) -> float:
+        try:
+            return super().score(scoring, outputs, X, y)
+        except ValueError:  # logarithmic errors and deviances refuse a prediction below zero
+            floor = np.where(y > 0, y, np.inf).min(axis=0).clip(max=self.scale)
+            return super().score(scoring, np.where(outputs <= 0, floor, outputs), X, y)
+
 
 def task_for(y: np.ndarray, regression: bool) -> Task:
     """The task of targets that `check_targets` has passed."""

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from gnnauto.graph import Graphs, Nodes, as_examples, as_nodes
+from gnnauto.graph import Graph, Graphs, Nodes, as_examples, as_nodes
 from gnnauto.graph.ids import examples
 
 
@@ -205,7 +205,7 @@ def _check_apart(training: Any, held_out: Any) -> None:
             'transform_input=["X_val"].'
         )
     if isinstance(training, Graphs):
-        if common := set(map(id, training.members)) & set(map(id, held_out.members)):
+        if common := set(map(_identity, training)) & set(map(_identity, held_out)):
             raise ValueError(
                 f"X_val overlaps X in {len(common):,} graphs. Validation graphs must not be "
                 "trained on."
@@ -219,22 +219,27 @@ def _check_apart(training: Any, held_out: Any) -> None:
             )
 
 
+def _identity(member: Graph) -> Any:
+    """MapFeatures makes a graph anew, but shares its edges."""
+    return (id(member.incoming), member.features_key) if member.lineage else id(member)
+
+
 def share_nodes(a: Nodes, b: Nodes) -> bool:
     """Whether an id means one node in both graphs. Default ids 0, 1, … alone do not show it."""
-    if a.graph is b.graph or not (a.ids.dtype.kind in "iu" or b.ids.dtype.kind in "iu"):
+    first, second = a.graph, b.graph
+    if first is second or not (_has_default_ids(first) or _has_default_ids(second)):
         return True
-    same_features = a.graph.n_features and a.graph.features_key == b.graph.features_key
-    same_edges = a.graph.structure_key == b.graph.structure_key
-    return bool(same_features or same_edges) and a.graph.ids_key == b.graph.ids_key
+    if first.ids_key == second.ids_key:
+        same_features = first.n_features and first.features_key == second.features_key
+        return bool(same_features or first.structure_key == second.structure_key)
+    # One may be a subgraph of the other.
+    common = first.ids[pd.Index(first.ids, tupleize_cols=False).isin(second.ids)]
+    if not len(common):
+        return False
+    first, second = first.subgraph(common), second.subgraph(common)
+    is_alike = first.features_key == second.features_key and first.n_edges == second.n_edges
+    return is_alike and not (first.incoming.astype(bool) != second.incoming.astype(bool)).nnz
 
 
-def hold_out(
-    positions: np.ndarray, codes: np.ndarray, fraction: float, random: np.random.Generator
-) -> np.ndarray:
-    """A stratified mask of rows. A node's repeats stay together, and each class keeps one."""
-    nodes, first = np.unique(positions, return_index=True)
-    chosen = []
-    for code in np.unique(codes[first]):
-        members = random.permutation(nodes[codes[first] == code])
-        chosen.append(members[: min(len(members) - 1, max(1, round(fraction * len(members))))])
-    return np.isin(positions, np.concatenate(chosen))
+def _has_default_ids(graph: Graph) -> bool:
+    return graph.ids.dtype.kind in "iu" and np.array_equal(graph.ids, np.arange(graph.n_nodes))

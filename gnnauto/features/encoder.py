@@ -128,6 +128,17 @@ class FeatureEncoder(BaseEstimator):
             )
         return join_blocks(blocks, self.sparse_)
 
+    def sources(self, columns: list[Any]) -> list[Any]:
+        """Name what lies behind each encoded column, given the names of an array's `columns`."""
+        names = list(columns) if self.scaler_ else []
+        if table := self.table_:
+            names += [reader.name for reader in table.numbers]
+            names += [table.numbers[column].name for column in table.gapped]
+            names += [reader.name for reader in table.others for _ in range(reader.width)]
+        if identity := self.identity_:
+            names += ["(degree)"] * identity.scaler.width + ["(node id)"] * identity.n_ids
+        return names + ["(graph size)"] * bool(self.sizes_)
+
     def _table_rows(self, graph: Graph, positions: np.ndarray) -> pd.DataFrame:
         features = graph.features
         if isinstance(features, pd.DataFrame):

@@ -64,19 +64,27 @@ class IdentityEncoder:
         own_weights = np.where(counts, heard.sum(axis=1) / np.maximum(counts, 1), 1)
         starts = np.arange(len(positions) + 1, dtype=np.int32)
         rows = heard + sp.csr_array((own_weights, positions.astype(np.int32), starts), heard.shape)
-        if graph.ids_key + graph.structure_key != self.graph_key:
-            matches = _matches.setdefault(graph, {})
-            if self.graph_key not in matches:
-                matches[self.graph_key] = self._match(graph)
-            columns = matches[self.graph_key][rows.indices]
+        if not self.is_fitted_on(graph):
+            columns = self.fitted_rows(graph)[rows.indices]
             rows.data[columns < 0] = 0
             parts = rows.data, np.maximum(columns, 0), rows.indptr
             rows = sp.csr_array(parts, (len(positions), self.n_ids))
         rows.data /= np.repeat(np.maximum(row_norms(rows), 1e-300), np.diff(rows.indptr))
         return rows
 
-    def _match(self, graph: Graph) -> np.ndarray:
+    def is_fitted_on(self, graph: Graph) -> bool:
+        return graph.ids_key + graph.structure_key == self.graph_key
+
+    def fitted_rows(self, graph: Graph) -> np.ndarray:
         """Give each node's position in the fitted graph, or -1 for a new one."""
+        if self.is_fitted_on(graph):
+            return np.arange(graph.n_nodes)
+        matches = _matches.setdefault(graph, {})
+        if self.graph_key not in matches:
+            matches[self.graph_key] = self._match(graph)
+        return matches[self.graph_key]
+
+    def _match(self, graph: Graph) -> np.ndarray:
         fitted = IdIndex(json.loads(self.ids) if isinstance(self.ids, str) else self.ids)
         columns = fitted.find(id_series(graph.ids, "node ids"))
         # Where "7" and a new "007" both match 7, only the one written alike keeps it.

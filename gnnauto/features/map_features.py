@@ -3,7 +3,9 @@
 from itertools import pairwise
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -44,6 +46,20 @@ class MapFeatures(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         """Fit the transformer on the features of these nodes, passing on `y` and `fit_params`."""
+        self._fit("fit", X, y, fit_params)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit and transform. Labelled nodes get the rows of the transformer's own `fit_transform`.
+
+        `TargetEncoder` cross-fits there, which keeps a node's label out of its features.
+        """
+        nodes = _with_features(X)
+        if y is None or isinstance(nodes, Graphs) or not hasattr(self.transformer, "fit_transform"):
+            return self.fit(X, y, **fit_params).transform(X)
+        return self._transform(X, self._fit("fit_transform", X, y, fit_params))
+
+    def _fit(self, method: str, X: Any, y: Any, fit_params: dict[str, Any]) -> Any:
         given = _with_features(X)
         nodes, y = (given.graph.nodes(), None) if isinstance(given, Graphs) else (given, y)
         if not (hasattr(self.transformer, "fit") and hasattr(self.transformer, "transform")):
@@ -52,15 +68,18 @@ class MapFeatures(TransformerMixin, BaseEstimator):
                 " Wrap a function in sklearn.preprocessing.FunctionTransformer."
             )
         self.transformer_ = clone(self.transformer)
-        self.transformer_.fit(nodes.features, y, **fit_params)
+        result = getattr(self.transformer_, method)(nodes.features, y, **fit_params)
         self.n_features_in_ = nodes.shape[1]
         fit_key = content_key(repr(self.transformer), nodes.graph.features_key, nodes.positions)
         self.step_ = f"{type(self.transformer).__name__}-{fit_key[:12]}"
-        return self
+        return result
 
     def transform(self, X: Any) -> Nodes | Graph | list[Graph]:
         """Give the same nodes, graph or graphs, with the features mapped."""
         check_is_fitted(self)
+        return self._transform(X, None)
+
+    def _transform(self, X: Any, own_rows: Any) -> Nodes | Graph | list[Graph]:
         given = _with_features(X)
         graph, features = given.graph, given.graph.features
         if hasattr(self.transformer_, "feature_names_in_") and hasattr(features, "columns"):
@@ -68,6 +87,8 @@ class MapFeatures(TransformerMixin, BaseEstimator):
         else:
             check_feature_count(graph.n_features, self.n_features_in_)
         mapped = self.transformer_.transform(features)
+        if own_rows is not None:
+            mapped = _replace_rows(mapped, given.positions, own_rows)
         graph = graph.with_features(mapped, lineage=(*graph.lineage, self.step_))
         if isinstance(given, Nodes):
             return graph if isinstance(X, Graph) else Nodes(graph, given.positions)
@@ -77,6 +98,16 @@ class MapFeatures(TransformerMixin, BaseEstimator):
             member.with_features(rows[start:stop], lineage=graph.lineage)
             for member, (start, stop) in zip(given, pairwise(graph.offsets), strict=True)
         ]
+
+
+def _replace_rows(matrix: Any, positions: np.ndarray, rows: Any) -> Any:
+    order = np.arange(matrix.shape[0])
+    order[positions] = len(order) + np.arange(len(positions))
+    if isinstance(matrix, pd.DataFrame):
+        return pd.concat([matrix, rows]).iloc[order].set_axis(matrix.index)
+    if sp.issparse(matrix):
+        return sp.vstack([matrix, rows], "csr")[order]
+    return np.concatenate([matrix, rows])[order]
 
 
 def _with_features(X: Any) -> Nodes | Graphs:

@@ -113,8 +113,10 @@ def _scale_rows(rows: Any, median: Any, mean: Any, factor: Any, limit: float, ou
 def _compiled_loop() -> Callable[..., None]:
     import numba.extending
 
+    from gnnauto.graph.compiling import compiled
+
     numba.extending.register_jitable(_scale)
-    return numba.njit(nogil=True, cache=True)(_scale_rows)
+    return compiled()(_scale_rows)
 
 
 def _row_medians(rows: np.ndarray, fallback: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ class Graphs:
         self._members = tuple(members)
         self._graph = _join(self._members)
         self._positions = freeze(np.arange(len(self._members)))
+        self._whole: Graphs | None = None
 
     @property
     def graph(self) -> Graph:
@@ -63,6 +65,7 @@ class Graphs:
 
     def __getitem__(self, key: Any) -> Graphs:
         part = copy(self)
+        part._whole = self if self._whole is None else self._whole
         part._positions = freeze(self._positions[row_key(key, "Graphs")])
         return part
 
@@ -75,11 +78,10 @@ class Graphs:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The union would double the size, and is quick to build again.
-        return Graphs, (self._members,), self._positions
-
-    def __setstate__(self, positions: np.ndarray) -> None:
-        self._positions = freeze(positions)
+        # The union would double the size. It is built again, once for all parts in a pickle.
+        if self._whole is None:
+            return Graphs, (self._members,)
+        return getitem, (self._whole, self._positions)
 
     def __repr__(self) -> str:
         return f"Graphs({len(self):,} of {len(self._members):,}, together {self._graph!r})"

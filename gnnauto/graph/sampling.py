@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
 from gnnauto.graph.blocks import Block
+from gnnauto.graph.compiling import compiled
 from gnnauto.graph.operators import Operator
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def _choose(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -48,7 +48,7 @@ def _choose(
     return counts, entries[:filled], shares[:filled]
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled()
 def _renumber(columns: np.ndarray, numbers: np.ndarray, n_numbered: int) -> np.ndarray:
     """Replace nodes by their numbers, in place, and give the nodes that had none yet."""
     fresh, count = np.empty(len(columns), np.intp), 0

@@ -12,6 +12,8 @@ import pyarrow as pa
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from gnnauto.graph.compiling import compiled
+
 _BATCH = 256
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _LOW = np.uint64(0xFFFFFFFF)
@@ -102,7 +104,7 @@ def _probe(slots: Any, offsets: Any, data: Any, value: Any, text: Any, start: in
     return slot  # type: ignore[return-value]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _fill(slots: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> int:
     repeats = 0
     for row in range(len(offsets) - 1):
@@ -116,7 +118,7 @@ def _fill(slots: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> int:
     return repeats
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _find(slots: Any, offsets: Any, data: Any, bounds: Any, text: Any, found: Any) -> None:
     hashes, entries = np.empty(_BATCH, np.uint64), np.empty(_BATCH, np.uint64)
     starts, ends = np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)

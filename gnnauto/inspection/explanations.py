@@ -74,7 +74,7 @@ class _Explainer:
         self.examples, self.top, self.task = examples, top, estimator.task_
         self.encoder, self.feeder = estimator.encoder_, estimator._feeder(examples.graph)
         self.integrator = integrator_for(estimator)
-        self.features = _grouped(_encoded_names(self.encoder, names))
+        self.features = _grouped(self.encoder.sources(names))
         self.edge_features = _grouped(getattr(estimator.edge_encoder_, "sources_", []))
         self.id_owners = _id_owners(self.encoder, examples.graph)
 
@@ -158,25 +158,11 @@ def _column_names(found: Unwrapped) -> list[Any]:
     return list(range(encoder.n_features_in_) if names is None else names)
 
 
-def _encoded_names(encoder: Any, columns: list[Any]) -> list[Any]:
-    """Give the user's column behind each encoded one."""
-    names = list(columns) if encoder.scaler_ else []
-    if table := encoder.table_:
-        names += [reader.name for reader in table.numbers]
-        names += [table.numbers[column].name for column in table.gapped]
-        names += [reader.name for reader in table.others for _ in range(reader.width)]
-    if identity := encoder.identity_:
-        names += ["(degree)"] * identity.scaler.width + ["(node id)"] * identity.n_ids
-    return names + ["(graph size)"] * bool(encoder.sizes_)
-
-
 def _id_owners(encoder: Any, graph: Any) -> np.ndarray | None:
     """Give the row of the node that each encoded column marks, or -1."""
     if (identity := encoder.identity_) is None or not identity.n_ids:
         return None
-    columns = np.arange(graph.n_nodes)
-    if graph.ids_key + graph.structure_key != identity.graph_key:
-        columns = identity._match(graph)
+    columns = identity.fitted_rows(graph)
     owners, known = np.full(encoder.n_features_out_, -1), np.flatnonzero(columns >= 0)
     owners[identity.scaler.width + columns[known]] = known
     return owners

@@ -50,9 +50,8 @@ class Integrator:
         owners = [part for part in (stage.layer, stage) if hasattr(part, "kernel")]
         kernels = [np.array(owner.kernel) for owner in owners]
         blocks = [block for kernel in kernels for block in kernel.reshape(-1, *kernel.shape[-2:])]
-        projection = np.hstack(blocks)
         self.projection = None
-        if len(projection) > projection.shape[1]:
+        if blocks and len(projection := np.hstack(blocks)) > projection.shape[1]:
             self.projection, start = projection, 0
             for owner, kernel in zip(owners, kernels, strict=True):
                 width = kernel.size // len(projection)

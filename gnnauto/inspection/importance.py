@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 from sklearn.metrics import check_scoring
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.validation import check_targets
 from gnnauto.graph import as_examples
 from gnnauto.inspection.shuffling import shuffler_for
+from gnnauto.search.driver import draw_seed
 
 _FEWEST_REPEATS = 2
 
@@ -78,8 +79,7 @@ def permutation_importance(
             "For a plain table, use sklearn.inspection.permutation_importance."
         )
     y = check_targets(examples, y, is_regressor(model))
-    seed = check_random_state(np.random.RandomState() if random_state is None else random_state)
-    random = np.random.default_rng(seed.randint(2**31))
+    random = np.random.default_rng(draw_seed(random_state))
     if len(y) > max_samples:
         rows = np.sort(random.choice(len(y), max_samples, replace=False))
         examples, y = examples[rows], y[rows]

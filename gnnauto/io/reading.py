@@ -191,8 +191,10 @@ class Source:
 
     def _read_padded(self, stream: pa.NativeFile, names: list[str]) -> pd.DataFrame:
         """Read cells with spaces before them, which Arrow would keep, quotes and all."""
+        assert self._separator is not None
+        text = stream.read()
         frame = pd.read_csv(
-            io.BufferedReader(stream),
+            io.BytesIO(text),
             sep=r"\s+" if self._separator == layout.WHITESPACE else self._separator,
             header=None,
             dtype=TEXT,
@@ -201,6 +203,11 @@ class Source:
         )
         if frame.shape[1] != len(names):
             raise ValueError(self._ragged(frame.iloc[0].tolist(), frame.shape[1], len(names)))
+        if (frame.iloc[:, -1] == "").any():  # pandas fills up a short row without a word
+            lines = [line.decode() for line in text.splitlines(keepends=True)]
+            for row in layout.split_lines(lines, self._separator)[0]:
+                if len(row) < len(names) and not layout.is_remark("".join(row)):
+                    raise ValueError(self._ragged(row, len(row), len(names)))
         return frame
 
     def _read_with_arrow(self, stream: pa.NativeFile, names: list[str]) -> pd.DataFrame:

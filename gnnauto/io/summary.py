@@ -81,6 +81,7 @@ def _describe_labels(name: Hashable, y: np.ndarray, n_nodes: int) -> str:
     return line + f"{len(counts):,} class{'es' * (len(counts) != 1)}: {shown}{more}"
 
 
-def show(*lines: str) -> None:
+def say(*lines: str) -> None:
+    """Print lines, also where the terminal cannot show some of their characters."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), flush=True)

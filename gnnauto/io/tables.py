@@ -137,7 +137,7 @@ def load_tables(
     )
     labelled, targets = _read_targets(cells, label_names, graph)
 
-    summary.show(
+    summary.say(
         f"Nodes: {graph.n_nodes:,} in {summary.title(node_table)}, with ids from {id_name!r}.",
         summary.describe_edges(graph, edge_table, ends, weight, edge_features),
         summary.describe_features(graph),

@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.plot.style import (
@@ -26,25 +25,22 @@ from gnnauto.plot.style import (
     score_format,
     tidy_axes,
 )
+from gnnauto.search.fitting import final_step
 
 _SCORE = "validation score"
 _PANELS_IN_ROW = 4
 _MOST_LEVELS = 6
 
 
-def final_step(model: Any) -> Any:
-    return model[-1] if isinstance(model, Pipeline) else model
-
-
 def scored_trials(search: Any) -> pd.DataFrame:
     """Give the trials that have a score, best first, under the names of ``leaderboard_``."""
-    search = final_step(search)
+    search = final_step(search)[1]
     check_is_fitted(search)
     if hasattr(search, "leaderboard_"):
         board = search.leaderboard_
     elif "mean_test_score" in (results := getattr(search, "cv_results_", {})):
         seconds = (results["mean_fit_time"] + results["mean_score_time"]) * search.n_splits_
-        family = type(final_step(search.estimator)).__name__
+        family = type(final_step(search.estimator)[1]).__name__
         board = pd.DataFrame(
             {
                 "model": re.sub("(Classifier|Regressor)$", "", family),
@@ -110,7 +106,7 @@ def graph_gain(model: Any, *, ax: Axes | None = None) -> Axes:
         raise TypeError(
             "graph_gain needs an AutoGNNClassifier or AutoGNNRegressor, for its baselines."
         )
-    return compare_scores(trials.drop_duplicates("model"), ax)
+    return compare_scores(trials[~trials["self_trained"]].drop_duplicates("model"), ax)
 
 
 def leaderboard(search: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:

@@ -15,7 +15,6 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.estimators.inductive import restrict
 from gnnauto.estimators.inputs import require_examples
 from gnnauto.estimators.parameters import with_parameters
 from gnnauto.estimators.tasks import task_for
@@ -109,9 +108,8 @@ class AutoGNN(BaseEstimator):
             data, validation = fold.restricted() if self.inductive else fold
             folds, held_out = [Fold(data, validation)], validation
         else:
-            data = data._replace(X=restrict(data.X, None)[0]) if self.inductive else data
-            folds, held_out = make_folds(self.cv, data, task, seed)
-            folds = [fold.restricted() for fold in folds] if self.inductive else folds
+            data = data.restricted() if self.inductive else data
+            folds, held_out = make_folds(self.cv, data, task, seed, self.inductive)
         if self.directory is not None:
             folder.require(
                 estimator=type(self).__name__,

@@ -56,6 +56,7 @@ class Campaign(Search):
         self.useful_epochs = _USEFUL_PASSES if self.facts.batched else _USEFUL_EPOCHS
         self.cost_limit = math.inf
         self.noise: float | None = None
+        self.last_guesses: tuple[list[int], list[Any]] = [], []
         self.scoring_seconds = 0.0
         # Baselines have the numbers -1, -2, ...
         self.waiting = [Trial(-n, params=params) for n, params in enumerate(self._baselines(), 1)]
@@ -75,6 +76,13 @@ class Campaign(Search):
         ]
         if self.networks:
             self.chooser.replay(self.networks)
+        if ranked := self._ranked():
+            self.noise = job.judge.standard_error(ranked[0].outputs)  # type: ignore[arg-type]
+
+    def _ranked(self) -> list[Trial]:
+        """Return the networks that may join the ensemble, best first."""
+        kept = [trial for trial in self.networks if trial.outputs is not None]
+        return sorted(kept, key=lambda trial: -trial.score)
 
     @property
     def networks(self) -> list[Trial]:
@@ -116,15 +124,25 @@ class Campaign(Search):
                 return None
             trial.orders["bars"] = self._bars()
             if is_self_trained(trial):
-                trial.orders["guesses"] = guess_labels(self.job, self.networks, self.unlabelled)
+                teachers = choose_teachers(self.networks)
+                if not teachers and self.chooser.n_running > 1:
+                    self.chooser.put_back(trial)
+                    return None
+                trial.orders["guesses"] = self._guesses(teachers)
         if self.facts.batched and "n_layers" in trial.params:
-            trial.orders["label_share"] = self._label_share(trial.params, seconds)
+            trial.label_share = self._label_share(trial.params, seconds)
         trial.orders |= {
             "seconds": seconds,
             "needed": not self.has_result,
             "per_machine": self.per_machine,
         }
         return trial
+
+    def _guesses(self, teachers: list[Trial]) -> list[Any]:
+        numbers = [teacher.number for teacher in teachers]
+        if numbers != self.last_guesses[0]:
+            self.last_guesses = numbers, guess_labels(self.job, teachers, self.unlabelled)
+        return list(self.last_guesses[1])
 
     def _cost_limit(self, seconds: float) -> float:
         """Return the dearest epoch that a trial can afford."""
@@ -141,7 +159,7 @@ class Campaign(Search):
         """Return what one fold may spend, in the units of `epoch_cost`."""
         slowness = [
             sum(trial.fit_times)
-            / (trial.epochs * trial.orders.get("label_share", 1.0))
+            / (trial.epochs * trial.label_share)
             / epoch_cost(self.facts, trial.params)
             for trial in self.networks
             if trial.epochs >= self.useful_epochs / 7.5
@@ -164,8 +182,7 @@ class Campaign(Search):
     def record(self, trial: Trial) -> None:
         if trial.number >= 0:
             self.chooser.tell(trial)
-        ranked = [each for each in self.networks if each.outputs is not None]
-        ranked.sort(key=lambda each: -each.score)
+        ranked = self._ranked()
         teachers = choose_teachers(ranked)
         for other in ranked[_N_KEPT:]:
             if any(other is teacher for teacher in teachers):

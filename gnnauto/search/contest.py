@@ -138,7 +138,7 @@ class Contest:
         # Taken out, so that the search does not keep every trial's.
         if guesses := trial.orders.get("guesses"):
             train = train.extended(*guesses.pop(0))
-        train = train.sample(trial.orders.get("label_share", 1.0), self.task, int(seed))
+        train = train.sample(trial.label_share, self.task, int(seed))
         params = estimator_params(trial)
         params.update(random_state=int(seed), inductive=self.inductive)
         is_gat = trial.params["family"] == "GAT"

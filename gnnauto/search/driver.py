@@ -10,6 +10,7 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
+import sklearn
 
 from gnnauto.search.folder import NoFolder
 from gnnauto.search.progress import Progress
@@ -86,7 +87,7 @@ class Search:
             while not suspects and len(running) < workers.size and self._may_start(bool(running)):
                 if (trial := self.next_trial()) is None:
                     break
-                trial.orders["deadline"] = self.deadline
+                trial.orders |= {"deadline": self.deadline, "config": sklearn.get_config()}
                 running[workers.submit(trial)] = trial
             if not running:
                 return

@@ -104,6 +104,8 @@ class Folder(NoFolder):
         self.next_place += 1
         if trial.outputs is not None:
             self._write(self._models_file(trial), dump_models([trial.models, trial.outputs]))
+        else:
+            self.discard_models(trial)  # those of a trial that was killed before its record
         # The record goes last: it is what makes the trial count as finished.
         record = {name: getattr(trial, name) for name in _RECORDED}
         self._write(self.path / f"trial-{place:06}.json", json.dumps(record).encode())

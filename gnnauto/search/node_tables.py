@@ -18,6 +18,8 @@ from gnnauto.graph.cache import remember
 _MAX_TREE_FEATURES = 64
 _N_COMPONENTS = 32
 _MAX_FEATURES_FOR_SPREAD = 16
+# Each of five inductive folds has its own, for a training and a validation graph.
+_N_TABLES = 10
 
 
 class UnrelatedGraphError(ValueError):
@@ -33,11 +35,11 @@ class ValuesById:
 
     def in_graph(self, graph: Graph) -> np.ndarray:
         """Return the rows in that graph's order, with zeros for its new nodes."""
-        if graph.ids_key + graph.structure_key == self.identity.graph_key:
+        if self.identity.is_fitted_on(graph):
             return self.values
         try:
             with warnings.catch_warnings(action="ignore"):
-                rows = self.identity._match(graph)
+                rows = self.identity.fitted_rows(graph)
         except ValueError as error:
             raise UnrelatedGraphError("This graph only reuses the training ids.") from error
         values = np.where(rows[:, None] >= 0, self.values[rows], 0)
@@ -101,7 +103,7 @@ def _key(table: FeatureTable, graph: Graph, *options: bool) -> tuple[Any, ...]:
     return table.key, *content, *options
 
 
-@remember(_key, entries=2, megabytes=2048, size=lambda matrix: matrix.nbytes)
+@remember(_key, entries=_N_TABLES, megabytes=2048, size=lambda matrix: matrix.nbytes)
 def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
     """Each node's features and degree, their means one and two hops away, and their spread."""
     edges = graph.undirected
@@ -130,7 +132,7 @@ def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
     return np.hstack([settle(block) for block in blocks])
 
 
-@remember(_key, entries=4, megabytes=512, size=lambda matrix: matrix.nbytes)
+@remember(_key, entries=2 * _N_TABLES, megabytes=512, size=lambda matrix: matrix.nbytes)
 def member_table(table: FeatureTable, union: Graph, with_edges: bool) -> np.ndarray:
     """For each graph of a union: its size, and the mean, sum and maximum of its nodes' rows."""
     everyone = np.arange(union.n_nodes)
@@ -147,7 +149,12 @@ def member_table(table: FeatureTable, union: Graph, with_edges: bool) -> np.ndar
     return settle(np.hstack(blocks))
 
 
-@remember(lambda graph: (graph.ids_key, graph.structure_key), entries=1)
+@remember(
+    lambda graph: (graph.ids_key, graph.structure_key),
+    entries=_N_TABLES,
+    megabytes=1024,
+    size=lambda links: links.values.nbytes,
+)
 def link_directions(graph: Graph) -> ValuesById:
     """The main directions among the adjacency's rows: who tends to link to whom."""
     return ValuesById(graph, _main_directions(normalize(graph.undirected)))

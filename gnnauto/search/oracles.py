@@ -71,7 +71,8 @@ class _PointReader(keras_tuner.HyperParameters):
             return None
         self.used[hp.name] = position
         is_fixed = isinstance(hp, keras_tuner.engine.hyperparameters.Fixed)
-        self.values[hp.name] = hp.value if is_fixed else hp.prob_to_value(position)
+        below_one = min(position, 1 - 1e-9)  # at 1, a logarithmic Int passes its maximum
+        self.values[hp.name] = hp.value if is_fixed else hp.prob_to_value(below_one)
         return self.values[hp.name]
 
     def _position(self, name: str) -> float | None:
@@ -238,6 +239,10 @@ class Chooser:
     def n_chosen(self) -> int:
         return len(self.oracle.trials)
 
+    @property
+    def n_running(self) -> int:
+        return len(self.oracle.ongoing_trials) - len(self.unfinished)
+
     def read(self, point: Point) -> tuple[Point, dict[str, Any]]:
         """Return the coordinates that the space used, and its parameters.
 
@@ -267,6 +272,10 @@ class Chooser:
         if max_trials is not None and self.n_chosen >= max_trials:
             return None
         return self._choose(None)
+
+    def put_back(self, trial: Trial) -> None:
+        """Keep a trial that cannot start yet, for the next `ask`."""
+        self.unfinished[trial.number] = trial
 
     def tell(self, trial: Trial) -> None:
         """Report a trial's end. One without a score ranks last, and so costs no promotion."""

@@ -28,13 +28,13 @@ def choose_teachers(networks: list[Trial]) -> list[Trial]:
     return sorted(able, key=lambda trial: -trial.score)[:_N_TEACHERS]
 
 
-def guess_labels(contest: Contest, networks: list[Trial], candidates: np.ndarray) -> list[Any]:
+def guess_labels(contest: Contest, teachers: list[Trial], candidates: np.ndarray) -> list[Any]:
     """Return, for each fold, the surer half of each class among the candidates, with the classes.
 
     A fold's guesses come from that fold's models, which never trained on its held-out labels.
     """
     X, guesses = contest.data.X.graph.nodes()[candidates], []
-    for models in zip(*(trial.models for trial in choose_teachers(networks)), strict=True):
+    for models in zip(*(trial.models for trial in teachers), strict=True):
         outputs = np.mean([outputs_of(model, X, contest.task) for model in models], axis=0)
         y = contest.task.decide(outputs)
         ranks = pd.Series(outputs.max(axis=1)).groupby(y).rank(method="first", pct=True)

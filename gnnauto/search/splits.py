@@ -32,6 +32,10 @@ class Labelled(NamedTuple):
         weights = None if self.weights is None else self.weights[rows]
         return Labelled(self.X[rows], self.y[rows], weights)
 
+    def restricted(self) -> "Labelled":
+        """Return it on a graph that has no other nodes."""
+        return self._replace(X=restrict(self.X, None)[0])
+
     def extended(self, positions: np.ndarray, y: np.ndarray) -> "Labelled":
         """Add nodes of the same graph, each with the mean weight."""
         X = self.X.graph.nodes()[np.concatenate([self.X.positions, positions])]
@@ -60,7 +64,9 @@ class Fold(NamedTuple):
         return Fold(self.train._replace(X=X), self.held_out._replace(X=X_val))
 
 
-def make_folds(cv: Any, data: Labelled, task: Task, seed: int) -> tuple[list[Fold], Labelled]:
+def make_folds(
+    cv: Any, data: Labelled, task: Task, seed: int, inductive: bool = False
+) -> tuple[list[Fold], Labelled]:
     """Return the folds, and all their held-out nodes one after another."""
     if isinstance(cv, str | numbers.Integral):
         splits = _stratified(cv, data.X, task.strata(data.y), np.random.default_rng(seed))
@@ -77,6 +83,7 @@ def make_folds(cv: Any, data: Labelled, task: Task, seed: int) -> tuple[list[Fol
         splits = [(train, test[data.weights[test] > 0]) for train, test in splits]
         splits = [split for split in splits if len(split[1])]
     folds = [Fold(data.rows(train), data.rows(test)) for train, test in splits]
+    folds = [fold.restricted() for fold in folds] if inductive else folds
     return folds, data.rows(np.concatenate([test for _, test in splits]))
 
 

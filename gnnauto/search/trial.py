@@ -27,6 +27,8 @@ class Trial:
     # Hyperband: the share of the full training to reach, and the trial to go on from.
     share: float = 1.0
     parent: int | None = None
+    # AutoGNN: the share of the training labels that there is time for.
+    label_share: float = 1.0
     # What the job must know of the search so far, such as the score worth chasing.
     orders: dict[str, Any] = field(default_factory=dict)
 

@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 
 import joblib
 import psutil
+import sklearn
 from joblib.externals import loky
 from joblib.parallel import get_active_backend
 
@@ -49,7 +50,9 @@ _JOBS: dict[str, Job] = {}
 def _run(job: Job, trial: Trial) -> Trial:
     started = time.perf_counter()
     try:
-        job.run(trial)
+        # scikit-learn's settings, such as metadata routing, belong to the caller's thread.
+        with sklearn.config_context(**trial.orders.get("config", {})):
+            job.run(trial)
     except Exception as error:
         trial.fail(error)
     trial.seconds = time.perf_counter() - started

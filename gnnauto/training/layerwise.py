@@ -4,6 +4,7 @@ Rows are encoded and projected a few at a time, and messages are passed a few co
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +47,13 @@ class Rows(NamedTuple):
 
 def layer_by_layer(network: Network, x: Rows, edges: Sparse, embed: bool) -> np.ndarray:
     """What ``network.forward`` gives for every node."""
-    for stage, activation in network.steps(embed):
+    steps = [(stage, _finisher(stage, activation)) for stage, activation in network.steps(embed)]
+    if len(steps) > 1 and not steps[0][0].projects:
+        # A filter commutes with the kernel after it, which spares a copy of all the features.
+        dense, finish_dense = steps.pop(1)
+        x = Rows.of(x.map(partial(ops.dense, kernel=dense.kernel.value)))
+        steps[0] = steps[0][0], lambda rows: finish_dense(rows + dense.bias.value)
+    for stage, finish in steps:
         out = None if stage.units is None else x.map(stage.add_dense)
         pieces = [] if stage.layer is None else list(stage.layer.pieces(x.width, WIDEST_PIECE))
         n_rows, width = x.n_rows, stage.width if stage.projects else x.width
@@ -62,7 +69,7 @@ def layer_by_layer(network: Network, x: Rows, edges: Sparse, embed: bool) -> np.
             del spread
         assert out is not None
         x = Rows.of(out)
-        x.map(_finisher(stage, activation), out)
+        x.map(finish, out)
     assert out is not None
     return out
 

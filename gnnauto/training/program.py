@@ -195,7 +195,18 @@ class Program:
         return State(Weights(trained, tracked), mean, square, memory, steps, seeds), loss + penalty
 
 
-@remember(lambda architecture, kind, build: (architecture, kind, preferred()), entries=16)
+# With a weight for each node id, a network's variables are large. The latest is always kept.
+@remember(
+    lambda architecture, kind, build: (architecture, kind, preferred()),
+    entries=16,
+    megabytes=1024,
+    size=lambda program: min(4 * program.network.count_params(), 2**30),
+)
 def program_for(architecture: tuple[Any, ...], kind: str, build: Callable[[], Network]) -> Program:
     """The shared program of the networks that `architecture` identifies."""
+    if keras.backend.backend() != "tensorflow":
+        raise RuntimeError(
+            f"The estimators need Keras's tensorflow backend, not {keras.backend.backend()}. Set "
+            "the environment variable KERAS_BACKEND=tensorflow before Keras is imported."
+        )
     return Program(build(), kind)

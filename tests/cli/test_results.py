@@ -17,8 +17,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, r2_score
+from sklearn.model_selection import FixedThresholdClassifier
 
-from gnnauto import load
+from gnnauto import GATClassifier, load, load_tables, save
 from gnnauto.cli.demo import fraud_tables
 from gnnauto.cli.files import as_inert_text
 
@@ -215,3 +216,25 @@ def test_tuning_for_a_metric_that_a_tiny_class_defeats(gnnauto):
     assert done.status == 0 and "tuning for balanced_accuracy" in done.out
     assert "gnnauto: warning" not in done.err
     assert "Under 10 test nodes are of class 'alone', 'fraud'" in done.out
+
+
+def test_predict_keeps_a_models_own_threshold(gnnauto, read):
+    nodes, edges = fraud_tables(120)
+    data = load_tables(nodes, edges, target="label")
+    model = FixedThresholdClassifier(GATClassifier(max_epochs=2), threshold=0.0)
+    save(model.fit(data.X, data.y), "model.gnnauto")
+    assert (
+        gnnauto("predict model.gnnauto nodes.csv edges.csv", nodes=nodes, edges=edges).status == 0
+    )
+    assert set(read("predictions.csv")["prediction"]) == {"honest"}
+
+
+def test_an_inductive_search_never_sees_the_test_nodes(gnnauto, read):
+    nodes, edges = fraud_tables(120)
+    line = f"{FIT} label --inductive --model gat --metric neg_log_loss --max-trials 1 --overwrite"
+    scores = []
+    for _ in range(2):
+        assert gnnauto(line, nodes=nodes, edges=edges).status == 0
+        scores.append(load("run/model.gnnauto").best_score_)
+        nodes.loc[read("run/predictions.csv")["used_for_training"] == "False", "inflow"] += 3
+    assert scores[0] == scores[1]

@@ -161,3 +161,23 @@ def test_two_jobs_after_a_fit_in_the_parent_change_no_score(larger):
         cross_val_score(model, *larger, cv=2, scoring="neg_log_loss", n_jobs=n) for n in (1, 2)
     )
     np.testing.assert_array_equal(one, two)
+
+
+def test_many_validation_nodes_count_against_the_memory_limit():
+    random = np.random.default_rng(0)
+    features = random.standard_normal((20_000, 200), dtype=np.float32)
+    graph, y = Graph(features, edges=random.integers(20_000, size=(40_000, 2))), features[:, 0] > 0
+    model = GATClassifier(heads=1, memory_limit="15MB", max_epochs=1)
+    assert model.fit(graph[:20], y[:20]).config_["batch_size"] is None
+    assert model.fit(graph[:20], y[:20], X_val=graph[20:], y_val=y[20:]).config_["batch_size"]
+    batch = model._feeder(graph).batch(model._feeder(graph).block(np.arange(3)), one_of_many=True)
+    assert batch.features.shape[0] < 1000, "a copy of all the features would pass the limit"
+
+
+@pytest.mark.parametrize("sizes", [(60, 240), (240, 60)])
+def test_a_warm_start_keeps_the_shape_when_the_labels_pass_a_threshold(data, monkeypatch, sizes):
+    monkeypatch.setattr("gnnauto.estimators.schedule._MANY_LABELS", 100)
+    monkeypatch.setattr("gnnauto.estimators.schedule._MANY_EDGES", 100)
+    model = ChebNetClassifier(warm_start=True, max_epochs=1)
+    for size in sizes:
+        assert model.fit(data.X[:size], data.y[:size]).config_["precomputed"] == (sizes[0] > 100)

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.preprocessing import StandardScaler
 
-from gnnauto import ChebNetClassifier, GATClassifier, Graph
+from gnnauto import ChebNetClassifier, GATClassifier, Graph, MapFeatures
 
 
 @pytest.mark.parametrize(
@@ -87,3 +88,33 @@ def test_text_ids_reveal_a_misordered_series_and_an_overlap_in_a_rebuilt_graph(d
     rebuilt = Graph(data.features[::-1], ids=ids[::-1], edges=ids[data.edges])
     with pytest.raises(ValueError, match="overlaps"):
         GATClassifier().fit(graph[:30], data.y[:30], X_val=rebuilt[-30:], y_val=data.y[:30])
+
+
+@pytest.mark.parametrize("first_id", [0, 10**6])
+def test_validation_nodes_may_not_overlap_a_subgraph_that_is_trained_on(data, first_id):
+    whole = Graph(data.features, edges=data.edges + first_id, ids=np.arange(240) + first_id)
+    part, model = whole.subgraph(whole.ids[:100]), GATClassifier(max_epochs=1)
+    with pytest.raises(ValueError, match="overlaps the training nodes in 10 ids"):
+        model.fit(part, data.y[:100], X_val=whole[90:120], y_val=data.y[90:120])
+    other = Graph(data.features[100:], edges=[(0, 1)])
+    assert model.fit(part, data.y[:100], X_val=other, y_val=data.y[100:]).n_iter_ == 1
+
+
+def test_validation_graphs_may_not_overlap_after_their_features_are_mapped(data):
+    graphs = [Graph(data.features[at : at + 3], edges=[(0, 1)]) for at in range(12)]
+    mapped = MapFeatures(StandardScaler()).fit(graphs).transform
+    with pytest.raises(ValueError, match="overlaps X in 3 graphs"):
+        GATClassifier().fit(mapped(graphs), data.y[:12], X_val=mapped(graphs[:3]), y_val=data.y[:3])
+
+
+def test_inductive_training_with_no_edge_left_warns(data):
+    pairs = Graph(data.features, edges=np.arange(240).reshape(2, -1).T)
+    model = ChebNetClassifier(K=2, batch_size=16, inductive=True, validation_fraction=0.2)
+    with pytest.warns(UserWarning, match="No edge joins"):
+        model.set_params(max_epochs=1).fit(pairs[:120], data.y[:120])
+
+
+def test_another_keras_backend_is_refused(data, monkeypatch):
+    monkeypatch.setattr("keras.backend.backend", lambda: "jax")
+    with pytest.raises(RuntimeError, match="KERAS_BACKEND=tensorflow"):
+        GATClassifier(hidden_size=13).fit(*data.train)

@@ -8,6 +8,7 @@ from sklearn.metrics import average_precision_score, log_loss, r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 
 from gnnauto import ChebNetRegressor, GATClassifier, GATRegressor
+from gnnauto.estimators.tasks import Values
 
 
 @pytest.fixture(params=[GATRegressor, ChebNetRegressor], ids=["gat", "chebnet"])
@@ -100,3 +101,9 @@ def test_balancing_raises_a_rare_label(make, data, values):
 def test_one_hot_classes_do_not_pass_for_labels_unnoticed(data):
     with pytest.warns(UserWarning, match="argmax"):
         GATClassifier(max_epochs=1).fit(data.X, np.eye(3)[data.y])
+
+
+@pytest.mark.parametrize("scorer", ["neg_mean_squared_log_error", "neg_mean_gamma_deviance"])
+def test_a_scorer_of_positive_numbers_survives_a_prediction_below_zero(scorer):
+    y = np.array([1.0, 10.0, 100.0])
+    assert Values(y).score(scorer, np.array([[-5.0], [10], [100]]), np.zeros((3, 1)), y) == 0

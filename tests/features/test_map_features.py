@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
 from gnnauto.features import MapFeatures
 from gnnauto.graph import Graph, Graphs
@@ -89,3 +89,11 @@ def test_a_list_of_graphs_is_fitted_on_the_nodes_of_those_given(container):
     mapped = step.transform(graphs.members[::-1])
     assert [graph.features.ravel().tolist() for graph in mapped] == [[97, 4], [2], [-2, 0]]
     assert Graphs(mapped).graph.lineage == (step.step_,)
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_target_encoder_keeps_each_label_out_of_its_own_row(output):
+    graph, y = Graph(pd.DataFrame({"shop": np.arange(60).astype(str)}), edges=[]), np.arange(40) % 2
+    step = MapFeatures(TargetEncoder().set_output(transform=output))
+    assert_allclose(np.asarray(step.fit_transform(graph[20:], y)), 0.5)
+    assert_allclose(np.asarray(step.transform(graph[20:])).ravel(), y)

@@ -134,3 +134,10 @@ def test_slices_share_the_union_and_pickle_without_it():
     again = pickle.loads(stored)
     assert again.positions.tolist() == [0, 2]
     assert again.graph.structure_key == graphs.graph.structure_key
+
+
+def test_slices_that_are_pickled_together_still_share_one_union():
+    whole = Graphs([Graph([[float(n)]], edges=[]) for n in range(5)])
+    first, second, third = pickle.loads(pickle.dumps([whole[3:], whole, whole[::-1][:2]]))
+    assert first.graph is second.graph is third.graph
+    assert third.positions.tolist() == [4, 3]

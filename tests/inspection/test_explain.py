@@ -69,7 +69,9 @@ def test_the_atom_that_makes_a_graph_toxic_comes_first(molecules):
     explained = explain(molecules.model, molecules.X[1::2])
     assert explained.predictions["id"].tolist() == list(range(10))
     assert set(leaders(explained.nodes, "node")) == {"c"}
-    assert set(leaders(explained.features, "feature")) == {"element"}
+    # Lead can also be told from the size less the other atoms, so a single ring may cite its size.
+    sizes = explained.features["contribution"].abs().groupby(explained.features["feature"]).sum()
+    assert sizes["element"] > 2 * sizes.drop("element").max()
     assert_adds_up(explained)
 
 
@@ -159,3 +161,11 @@ def test_autognn_says_which_network_is_explained(advised):
     assert set(table["feature"][:2]) == {"opinion", "(edges)"}
     with pytest.raises(ValueError, match="no trained gnnauto network"):
         explain(DummyClassifier().fit(advised.X, advised.y), advised.X)
+
+
+@pytest.mark.parametrize("filter", ["classic", "interpolated"])
+def test_a_network_trained_on_precomputed_terms_is_explained(advised, filter):
+    model = ChebNetClassifier(filter=filter, K=4, batch_size=32, max_epochs=3, random_state=0)
+    why = explain(model.fit(advised.X, advised.y), advised.X[:1], top=None)
+    move = (why.predictions["value"] - why.predictions["baseline"]).item()
+    assert why.features["contribution"].sum() == pytest.approx(move, abs=0.02)

@@ -2,6 +2,7 @@ import pickle
 import signal
 import time
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -144,6 +145,17 @@ def test_self_training_guesses_only_for_nodes_without_a_label(rings, few_baselin
     assert fits[0].items() < fits[2].items() and guessed.items() < teacher.items()
     assert len(guessed) == pytest.approx(len(others) / 2, abs=2)
     assert not networks(auto(max_trials=2, cv=2, inductive=True).fit(X, y))["self_trained"].any()
+
+
+def test_a_pupil_waits_for_a_teacher_among_parallel_trials(rings, few_baselines, monkeypatch):
+    counts, guess = [], campaign.guess_labels
+    monkeypatch.setattr(portfolio, "_N_BEFORE_SELF_TRAINING", 1)
+    monkeypatch.setattr(
+        campaign, "guess_labels", lambda *given: counts.append(len(given[1])) or guess(*given)
+    )
+    with joblib.parallel_config(backend="threading"):
+        model = auto(max_trials=2, cv=2, n_jobs=3).fit(rings.X[:60], rings.y[:60])
+    assert counts == [1] and networks(model)["self_trained"].tolist() == [False, True]
 
 
 def test_a_graph_without_features(rings):

@@ -231,3 +231,8 @@ def test_the_portfolio_goes_first_then_valid_networks_never_repeat():
 def test_facts_order_the_portfolio(suits, networks):
     ordered = ordered_portfolio(FACTS._replace(**suits))
     assert [*map(as_point, ordered[: len(networks)])] == [*map(as_point, networks)]
+
+
+def test_a_logarithmic_integer_stays_in_range_at_the_edge_of_the_cube():
+    chooser = Chooser("random", lambda hp: {"k": hp.Int("k", 1, 8, sampling="log")}, 0)
+    assert [chooser.read({"k": edge})[1]["k"] for edge in (0.0, 1.0)] == [1, 8]

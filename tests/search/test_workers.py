@@ -4,6 +4,7 @@ import time
 import joblib
 import numpy as np
 import pytest
+import sklearn
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import FitFailedWarning
 
@@ -92,3 +93,19 @@ def test_threads_share_the_data(table, parts, tmp_path):
     with joblib.parallel_config(backend="threading", n_jobs=3):
         assert fit(table, parts).best_params_ == {"a": 3}
     assert not (tmp_path / "arrivals").exists()
+
+
+def test_scikit_learns_settings_reach_the_workers(table):
+    class Reporter(RegressorMixin, BaseEstimator):
+        def __init__(self, a=0):
+            self.a = a
+
+        def fit(self, X, y):
+            return self
+
+        def score(self, X, y):
+            return sklearn.get_config()["working_memory"]
+
+    search = TunerSearchCV(Reporter(), {"a": [1, 2]}, cv=ONE_SPLIT, n_jobs=2, verbose=0)
+    with sklearn.config_context(working_memory=77):
+        assert search.fit(*table).best_score_ == 77

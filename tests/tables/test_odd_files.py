@@ -220,3 +220,10 @@ def shared_text(stream):
 def test_a_small_file_cannot_fill_the_memory(monkeypatch, suffix, make, message):
     monkeypatch.setattr(limits, "ALLOWANCE", 2**20)
     assert message in str(read(make(), suffix))
+
+
+@pytest.mark.parametrize("separator", [" ", ", "])
+def test_a_short_row_among_spaced_cells_is_refused(separator):
+    rows = [["id", "size", "label"], *([f"n{n}", f"{n}.5", "01"[n % 2]] for n in range(30))]
+    text = "\n".join(map(separator.join, [*rows, ["n30", "1"]]))
+    assert "2 cells, but most rows have 3" in str(read(text.encode(), ".txt"))

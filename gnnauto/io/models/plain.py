@@ -115,7 +115,7 @@ def _add_leaves(rows: Any, roots: Any, outputs: Any, splits: Any, values: Any, t
 
 @cache
 def _compiled() -> Callable[..., None]:
-    import numba
+    from gnnauto.graph.compiling import compiled
 
     # The indices come from a file, so they are checked.
-    return numba.njit(_add_leaves, boundscheck=True, nogil=True, cache=True)
+    return compiled(boundscheck=True)(_add_leaves)

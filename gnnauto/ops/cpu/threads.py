@@ -10,14 +10,16 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 import joblib
-import numba
 import numpy as np
 from numba import types
 
+from gnnauto.graph.arrays import content_key
+from gnnauto.graph.compiling import compiled
 from gnnauto.ops.cpu.lanes import INDEX, Matrix, instruction
 
 # Argument types. Each kernel has one signature, so it is compiled once and cached on disk.
@@ -34,12 +36,14 @@ _JOB = types.Array(types.int64, 1, "C")
 _CLAIMED, _FINISHED, _N_ROWS, _CHUNK = range(4)  # a job's fields
 _WORK_PER_THREAD = 150_000  # in vector operations: less does not repay waking a thread
 _MOST_PARTS = 32
-_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
+_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_STAMP = content_key(*(path.read_text("utf-8") for path in _SOURCES))[:8]
+_OPTIONS: dict[str, Any] = {"stamp": f"_{_STAMP}", "error_model": "numpy"}
 
 
 def kernel(*arguments: Any, fastmath: Any = False) -> Callable[[Callable[..., None]], Any]:
     """Compile `function(job, *arguments)`, which loops over `next_chunk`, for `launch`."""
-    return numba.njit(types.void(_JOB, *arguments), fastmath=fastmath, **_OPTIONS)
+    return compiled(types.void(_JOB, *arguments), fastmath=fastmath, **_OPTIONS)
 
 
 @instruction(types.int64)
@@ -47,7 +51,7 @@ def _atomic_add(builder: Any, job: Matrix, field: Any, amount: Any) -> Any:
     return builder.atomic_rmw("add", job.pointer(field, 0, INDEX), amount, "seq_cst")
 
 
-@numba.njit(**_OPTIONS)
+@compiled(**_OPTIONS)
 def next_chunk(job: np.ndarray, finished: tuple[int, int, int]) -> tuple[int, int, int]:
     """Report a chunk as finished and claim another: (start, stop, number), empty at the end."""
     _atomic_add(job, _FINISHED, finished[1] - finished[0])
@@ -55,20 +59,20 @@ def next_chunk(job: np.ndarray, finished: tuple[int, int, int]) -> tuple[int, in
     return start, min(start + job[_CHUNK], job[_N_ROWS]), start // job[_CHUNK]
 
 
-@numba.njit(**_OPTIONS)
+@compiled(**_OPTIONS)
 def wait_for(job: np.ndarray, n_rows: int) -> None:
     """Spin until the first `n_rows` are finished, in a job whose later rows all wait likewise."""
     while _atomic_add(job, _FINISHED, 0) < n_rows:
         pass
 
 
-@numba.njit(**_OPTIONS)
+@compiled(**_OPTIONS)
 def part_job(start: int, stop: int) -> np.ndarray:
     """A job by which one kernel has another do these rows."""
     return np.array((start, 0, stop, stop - start), np.int64)
 
 
-@numba.njit(types.boolean(_JOB), **_OPTIONS)
+@compiled(types.boolean(_JOB), **_OPTIONS)
 def _finishes_soon(job: np.ndarray) -> bool:
     for _ in range(20_000):  # noqa: SIM110 (Numba has no `any` over generators)
         if _atomic_add(job, _FINISHED, 0) == job[_N_ROWS]:
