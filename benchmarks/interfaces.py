@@ -36,7 +36,7 @@ def make_tables(n_nodes: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     rng = np.random.default_rng(n_nodes)
     kind = rng.integers(4, size=n_nodes)
     ids = np.char.add("shop-", rng.permutation(n_nodes).astype(str))
-    words = ["fresh", "local", "cheap", "fast", "organic", "luxury", "used", "rare", "daily"]
+    words = [f"word{number}" for number in range(30)]
     nodes = pd.DataFrame(
         {
             "shop": ids,

@@ -132,7 +132,8 @@ class Feeder:
             shares = (is_small and not graph.features_mapped) or self._is_table
         else:
             is_large = len(nodes) * encoder.n_features_out_ > _MOST_VALUES_COPIED
-            shares = not encoder.sparse_ and is_large and 2 * len(nodes) > graph.n_nodes
+            repays = self._is_table if encoder.sparse_ else is_large
+            shares = repays and 2 * len(nodes) > graph.n_nodes
         if not shares:
             return encoder.transform(graph, nodes)
         if encoder.sparse_:

@@ -13,6 +13,8 @@ from sklearn.preprocessing import OneHotEncoder, normalize
 
 from gnnauto.features import parsing
 from gnnauto.features.scaling import Scaler
+from gnnauto.graph.arrays import content_key
+from gnnauto.graph.cache import remember
 from gnnauto.graph.ids import examples
 
 MAX_CATEGORIES = 1000
@@ -136,10 +138,22 @@ class Text:
     def transform(self, column: pd.Series) -> sp.csr_array:
         if column.empty:
             return sp.csr_array((0, self.width))
-        words = CountVectorizer(token_pattern=_WORD, vocabulary=self.words, dtype=np.float64)
-        counts = words.transform(parsing.as_text(column).fillna(""))
+        codes, distinct = pd.factorize(parsing.as_text(column).fillna(""), sort=True)
+        counts = _count_words(distinct, self.words)[codes]
         counts.data *= self.idf[counts.indices]
         return sp.csr_array(normalize(counts, copy=False))
+
+
+@remember(
+    lambda texts, words: content_key(texts.to_numpy(object), words),
+    entries=8,
+    megabytes=256,
+    size=lambda counts: 12 * counts.nnz,
+)
+def _count_words(texts: pd.Index, words: list[str]) -> sp.csr_array:
+    """Splitting is slow, and permutation importance asks for the same texts again and again."""
+    counter = CountVectorizer(token_pattern=_WORD, vocabulary=words, dtype=np.float64)
+    return sp.csr_array(counter.transform(texts.tolist()))
 
 
 Reader = Number | Date | Category | Text
