@@ -106,7 +106,7 @@ def graph_gain(model: Any, *, ax: Axes | None = None) -> Axes:
         raise TypeError(
             "graph_gain needs an AutoGNNClassifier or AutoGNNRegressor, for its baselines."
         )
-    return compare_scores(trials[~trials["self_trained"]].drop_duplicates("model"), ax)
+    return compare_scores(trials.drop_duplicates("model"), ax)
 
 
 def leaderboard(search: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:

@@ -22,7 +22,7 @@ from gnnauto.estimators.validation import check_sample_weight, check_targets, ch
 from gnnauto.features import check_no_leak
 from gnnauto.graph import Graphs, as_examples
 from gnnauto.search.campaign import Campaign
-from gnnauto.search.contest import Contest, estimator_params, is_self_trained, knows_ids, uses_graph
+from gnnauto.search.contest import Contest, estimator_params, knows_ids, uses_graph
 from gnnauto.search.driver import check_limits, draw_seed
 from gnnauto.search.ensemble import (
     Ensemble,
@@ -152,9 +152,7 @@ class AutoGNN(BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-        # Parameters alone would not make a self-trained network again, nor has it a fair rival.
-        plain = [trial for trial in usable if not is_self_trained(trial)]
-        network = next((trial for trial in plain if trial.number >= 0), None)
+        network = next((trial for trial in usable if trial.number >= 0), None)
         self.best_estimator_ = network.models[0] if network else None
         self.best_params_ = estimator_params(network) if network else {}
         if network is None and not contest.clock.interrupted:
@@ -163,7 +161,7 @@ class AutoGNN(BaseEstimator):
                 "Raise time_budget.",
                 stacklevel=3,
             )
-        self.graph_gain_, self.graph_helps_ = _measure_gain(contest, plain)
+        self.graph_gain_, self.graph_helps_ = _measure_gain(contest, usable)
         self.leaderboard_ = _tabulate(trials, weights)
         if self.verbose:
             verb = "helps" if self.graph_helps_ else "does not clearly help"
@@ -263,7 +261,6 @@ def _tabulate(ranked: list[Trial], weights: dict[int, float]) -> pd.DataFrame:
             "weight": weights.get(trial.number, 0.0),
             "status": trial.status,
             "baseline": trial.number < 0,
-            "self_trained": is_self_trained(trial),
             "epochs": trial.epochs,
             "seconds": trial.seconds,
             "finished_at": trial.finished_at,

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gnnauto.search.contest import Contest, is_self_trained
+from gnnauto.search.contest import Contest
 from gnnauto.search.driver import Search
 from gnnauto.search.ensemble import SCORER_CALLS
 from gnnauto.search.folder import NoFolder
 from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
 from gnnauto.search.portfolio import gather_facts, ordered_portfolio
-from gnnauto.search.self_training import choose_teachers, guess_labels, unlabelled_nodes
 from gnnauto.search.trial import Trial
 
 if TYPE_CHECKING:
@@ -43,10 +42,6 @@ class Campaign(Search):
     def __init__(self, job: Contest, folder: NoFolder, max_trials: int | None) -> None:
         super().__init__(job, folder, max_trials)
         self.facts = gather_facts(job.data, job.table.encoder, job.task, job.inductive)
-        self.unlabelled = np.empty(0, np.intp)
-        if self.facts.few_labels and self.facts.task == "classes" and not self.facts.batched:
-            self.unlabelled = unlabelled_nodes(job)
-            self.facts = self.facts._replace(self_training=len(self.unlabelled) >= len(job.data.y))
         self.space = partial(network_space, self.facts)
         self.portfolio = ordered_portfolio(self.facts)
         self.portfolio_costs = [
@@ -56,7 +51,6 @@ class Campaign(Search):
         self.useful_epochs = _USEFUL_PASSES if self.facts.batched else _USEFUL_EPOCHS
         self.cost_limit = math.inf
         self.noise: float | None = None
-        self.last_guesses: tuple[list[int], list[Any]] = [], []
         self.scoring_seconds = 0.0
         # Baselines have the numbers -1, -2, ...
         self.waiting = [Trial(-n, params=params) for n, params in enumerate(self._baselines(), 1)]
@@ -123,12 +117,6 @@ class Campaign(Search):
             if (trial := self.chooser.ask(self.max_trials)) is None:
                 return None
             trial.orders["bars"] = self._bars()
-            if is_self_trained(trial):
-                teachers = choose_teachers(self.networks)
-                if not teachers and self.chooser.n_running > 1:
-                    self.chooser.put_back(trial)
-                    return None
-                trial.orders["guesses"] = self._guesses(teachers)
         if self.facts.batched and "n_layers" in trial.params:
             trial.label_share = self._label_share(trial.params, seconds)
         trial.orders |= {
@@ -137,12 +125,6 @@ class Campaign(Search):
             "per_machine": self.per_machine,
         }
         return trial
-
-    def _guesses(self, teachers: list[Trial]) -> list[Any]:
-        numbers = [teacher.number for teacher in teachers]
-        if numbers != self.last_guesses[0]:
-            self.last_guesses = numbers, guess_labels(self.job, teachers, self.unlabelled)
-        return list(self.last_guesses[1])
 
     def _cost_limit(self, seconds: float) -> float:
         """Return the dearest epoch that a trial can afford."""
@@ -183,10 +165,7 @@ class Campaign(Search):
         if trial.number >= 0:
             self.chooser.tell(trial)
         ranked = self._ranked()
-        teachers = choose_teachers(ranked)
         for other in ranked[_N_KEPT:]:
-            if any(other is teacher for teacher in teachers):
-                continue
             other.models, other.outputs = [], None
             self.folder.discard_models(other)
         if trial.outputs is None:

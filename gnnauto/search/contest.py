@@ -35,13 +35,8 @@ def knows_ids(family: str) -> bool:
     return view_of(family) in ("label propagation", "links", "labels")
 
 
-def is_self_trained(trial: Trial) -> bool:
-    return bool(trial.params.get("self_training"))
-
-
 def estimator_params(trial: Trial) -> dict[str, Any]:
-    own = "family", "self_training"
-    return {name: value for name, value in trial.params.items() if name not in own}
+    return {name: value for name, value in trial.params.items() if name != "family"}
 
 
 @dataclass
@@ -135,9 +130,6 @@ class Contest:
     def _fit_network(self, trial: Trial, index: int, limit: TimeLimit) -> Any:
         train, held_out = self.folds[index]
         seed = np.random.default_rng([self.seed, trial.number % 2**32, index]).integers(2**31)
-        # Taken out, so that the search does not keep every trial's.
-        if guesses := trial.orders.get("guesses"):
-            train = train.extended(*guesses.pop(0))
         train = train.sample(trial.label_share, self.task, int(seed))
         params = estimator_params(trial)
         params.update(random_state=int(seed), inductive=self.inductive)

@@ -30,7 +30,6 @@ OPTIONS: dict[str, list[Any]] = {
     "learning_rate": [0.001, 0.003, 0.005, 0.01, 0.03],
     "scaling": ["row", "unit", "robust", "standard"],
     "consistency": [0.0, 0.5, 1.0, 2.0],
-    "self_training": [False, True],
     "readout": ["sum", "mean", "attention", "max"],
     "batch_size": [16, 32, 64, 128, 256],
 }
@@ -63,8 +62,6 @@ def network_params(facts: Facts, pick: Callable[[str], Any]) -> dict[str, Any]:
         params["consistency"] = pick("consistency")
     elif facts.task != "values":
         params["consistency"] = 0.0
-    if facts.self_training:
-        params["self_training"] = pick("self_training")
     if params["family"] == "ChebNetII":
         params |= {
             name: pick(name) for name in ("filter_start", "filter_learning_rate", "filter_l2")

@@ -239,10 +239,6 @@ class Chooser:
     def n_chosen(self) -> int:
         return len(self.oracle.trials)
 
-    @property
-    def n_running(self) -> int:
-        return len(self.oracle.ongoing_trials) - len(self.unfinished)
-
     def read(self, point: Point) -> tuple[Point, dict[str, Any]]:
         """Return the coordinates that the space used, and its parameters.
 
@@ -272,10 +268,6 @@ class Chooser:
         if max_trials is not None and self.n_chosen >= max_trials:
             return None
         return self._choose(None)
-
-    def put_back(self, trial: Trial) -> None:
-        """Keep a trial that cannot start yet, for the next `ask`."""
-        self.unfinished[trial.number] = trial
 
     def tell(self, trial: Trial) -> None:
         """Report a trial's end. One without a score ranks last, and so costs no promotion."""

@@ -16,8 +16,6 @@ from gnnauto.search.splits import Labelled
 
 Settings = dict[str, Any]
 
-_N_BEFORE_SELF_TRAINING = 9
-
 
 class Facts(NamedTuple):
     """What is cheap to know about the training data."""
@@ -38,8 +36,6 @@ class Facts(NamedTuple):
     inductive: bool = False
     # Networks train in mini-batches.
     batched: bool = False
-    # Labels are so few that it pays to guess more.
-    self_training: bool = False
 
 
 def gather_facts(train: Labelled, encoder: FeatureEncoder, task: Task, inductive: bool) -> Facts:
@@ -93,7 +89,6 @@ _PLAIN: Settings = {
     "learning_rate": 0.01,
     "scaling": "row",
     "consistency": 0.0,
-    "self_training": False,
     "readout": "mean",
     "batch_size": 32,
 }
@@ -251,8 +246,4 @@ def ordered_portfolio(facts: Facts) -> list[Settings]:
         # Only GAT reads them, so one goes first.
         gat = next(each for each in suited if each["family"] == "GAT")
         suited = [gat, *(each for each in suited if each is not gat)]
-    if facts.self_training:
-        # The first networks are the teachers, and then the pupils.
-        first, later = suited[:_N_BEFORE_SELF_TRAINING], suited[_N_BEFORE_SELF_TRAINING:]
-        suited = [*first, *(each | {"self_training": True} for each in first), *later]
     return [*suited, *(networks[0] for _, networks in others)]

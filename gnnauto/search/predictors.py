@@ -49,7 +49,7 @@ class AutoGNNClassifier(ClassifierMixin, AutoGNN):
     leaderboard_ : DataFrame
         One row for each trial and baseline, best first.
     best_estimator_ : estimator or None
-        The best single network that is not self-trained, from the first fold; None if none was.
+        The best single network, as trained on the first fold; None if none was trained.
     best_params_ : dict
         Its parameters.
     best_score_ : float

@@ -36,12 +36,6 @@ class Labelled(NamedTuple):
         """Return it on a graph that has no other nodes."""
         return self._replace(X=restrict(self.X, None)[0])
 
-    def extended(self, positions: np.ndarray, y: np.ndarray) -> "Labelled":
-        """Add nodes of the same graph, each with the mean weight."""
-        X = self.X.graph.nodes()[np.concatenate([self.X.positions, positions])]
-        weights = None if self.weights is None else np.pad(self.weights, (0, len(y)), "mean")
-        return Labelled(X, np.concatenate([self.y, y]), weights)
-
     def sample(self, share: float, task: Task, seed: int) -> "Labelled":
         """Return about that share of the rows, and a hundred or so of each rarer class."""
         if share >= 1:

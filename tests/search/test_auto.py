@@ -2,7 +2,6 @@ import pickle
 import signal
 import time
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +10,7 @@ from sklearn.metrics import average_precision_score, balanced_accuracy_score, ma
 from gnnauto import ChebNetClassifier, GATClassifier, Graph
 from gnnauto.datasets import make_fraud_rings
 from gnnauto.estimators.predictors import GraphClassifier
-from gnnauto.search import AutoGNNClassifier, campaign, contest, portfolio
+from gnnauto.search import AutoGNNClassifier, campaign, contest
 from gnnauto.search.model_files import dump_models, load_models
 
 pytestmark = pytest.mark.usefixtures("short_training")
@@ -125,37 +124,6 @@ def test_folds_survive_tiny_classes_and_keep_labels_out_of_fold(rings):
     assert list(model.classes_) == ["a", "b", "pair", "single"] and model.n_splits_ == 2
     assert model.leaderboard_["score"].between(0.2, 0.8).all()
     np.testing.assert_allclose(model.predict_proba(rings.X_test).sum(axis=1), 1)
-
-
-def test_self_training_guesses_only_for_nodes_without_a_label(rings, few_baselines, monkeypatch):
-    fits, fit = [], GraphClassifier.fit
-
-    def watched(self, X, y, weights, **validation):
-        fits.append(dict(zip(X.ids, y, strict=True)))
-        return fit(self, X, y, weights, **validation)
-
-    monkeypatch.setattr(GraphClassifier, "fit", watched)
-    monkeypatch.setattr(portfolio, "_N_BEFORE_SELF_TRAINING", 1)
-    X, y = rings.X[:60], np.where(rings.y[:60], "fraud", "ok")
-    model = auto(max_trials=2, cv=2).fit(X, y, np.ones(60))
-    assert networks(model)["self_trained"].tolist() == [False, True]
-    others = rings.graph.nodes(~np.isin(rings.graph.ids, X.ids))
-    teacher = dict(zip(others.ids, model.best_estimator_.predict(others), strict=True))
-    guessed = dict(fits[2].items() - fits[0].items())
-    assert fits[0].items() < fits[2].items() and guessed.items() < teacher.items()
-    assert len(guessed) == pytest.approx(len(others) / 2, abs=2)
-    assert not networks(auto(max_trials=2, cv=2, inductive=True).fit(X, y))["self_trained"].any()
-
-
-def test_a_pupil_waits_for_a_teacher_among_parallel_trials(rings, few_baselines, monkeypatch):
-    counts, guess = [], campaign.guess_labels
-    monkeypatch.setattr(portfolio, "_N_BEFORE_SELF_TRAINING", 1)
-    monkeypatch.setattr(
-        campaign, "guess_labels", lambda *given: counts.append(len(given[1])) or guess(*given)
-    )
-    with joblib.parallel_config(backend="threading"):
-        model = auto(max_trials=2, cv=2, n_jobs=3).fit(rings.X[:60], rings.y[:60])
-    assert counts == [1] and networks(model)["self_trained"].tolist() == [False, True]
 
 
 def test_a_graph_without_features(rings):
