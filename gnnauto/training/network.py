@@ -52,7 +52,8 @@ class Stage(keras.layers.Layer):
         self.width = width = input_shape[1]
         if self.layer is not None:
             edges = {"features": (None, self.n_edge_features)} if self.n_edge_features else {}
-            self.layer.build([input_shape, edges])
+            if not self.layer.built:  # as it is when loaded
+                self.layer.build([input_shape, edges])
             self.width = self.layer.output_width(width)
         if self.units is not None:
             self.width = self.units
