@@ -4,6 +4,7 @@ import json
 import math
 import time
 from argparse import Namespace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,10 @@ def run(args: Namespace) -> None:
         notes.append("ChebNet does not read edge features. For them, use --model gat or auto.")
     say("\n".join(notes))
 
+    # Before the search's clock starts, or a first run would spend its budget compiling.
+    say("Loading TensorFlow and the kernels, which the first run also compiles.")
     import_tensorflow_quietly()
+    import_module("gnnauto.ops").load()
     if args.time_budget is None and args.max_trials is None:
         args.time_budget = args.default_seconds
     started = time.perf_counter()
