@@ -242,6 +242,8 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         config |= Planner(options, config, footprint, examples, held_out, can_precompute).plan()
         if config["batch_size"] is not None:
             config["consistency"] = 0.0
+        if config["learning_rate"] == "auto":  # terms nearly cancel, which takes finer steps
+            config["learning_rate"] = 0.003 if config["precomputed"] else 0.01
         if config["input_dropout"] is None:
             config["input_dropout"] = config["dropout"]
         if config["monitor"] == "auto":

@@ -65,7 +65,7 @@ _ALLOWED: dict[str, list[Any]] = {
     "dropout": ["auto", _RATE],
     "input_dropout": [None, _RATE],
     "l2": ["auto", _PENALTY],
-    "learning_rate": [_POSITIVE],
+    "learning_rate": [_POSITIVE, "auto"],
     "max_epochs": ["auto", _count()],
     "patience": ["auto", None, _count()],
     "monitor": ["auto", "loss", _SCORER],

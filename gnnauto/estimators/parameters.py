@@ -25,7 +25,7 @@ class Parameters:
     dropout: float | str = "auto"
     input_dropout: float | None = None
     l2: float | str = "auto"
-    learning_rate: float = 0.01
+    learning_rate: float | str = "auto"
     max_epochs: int | str = "auto"
     patience: int | str | None = "auto"
     monitor: Any = "auto"

@@ -22,8 +22,8 @@ _SHARED = """n_layers : int, default=2
         The dropout on the features; by default `dropout`.
     l2 : float or "auto", default="auto"
         The loss gains l2 × ½‖W‖² over kernels and attention vectors.
-    learning_rate : float, default=0.01
-        Adam's.
+    learning_rate : float or "auto", default="auto"
+        Adam's. "auto" is 0.01, or 0.003 for a ChebNet that trains on precomputed terms.
     max_epochs : int or "auto", default="auto"
         "auto" is 1,000 with early stopping on validation nodes, else 200; fewer if an epoch
         has many batches.
