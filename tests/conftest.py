@@ -15,6 +15,9 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        # Workers share the cores, and OpenMP's idle threads spin. The kernels still get two.
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="2")
     config.addinivalue_line("markers", "real_data: needs the public data sets in GNNAUTO_DATA")
 
 
