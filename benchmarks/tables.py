@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from gnnauto.io import load_tables
+from gnnauto.tables import load_tables
 
 
 def write_tables(folder, n_nodes, n_edges):

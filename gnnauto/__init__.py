@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
     from gnnauto.features import MapFeatures
     from gnnauto.graph import Graph, Nodes
-    from gnnauto.io import load, load_tables, save
     from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
+    from gnnauto.storage import load, save
+    from gnnauto.tables import load_tables
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,9 +40,9 @@ _HOMES = {
     "MapFeatures": "features",
     "Nodes": "graph",
     "TunerSearchCV": "search",
-    "load": "io",
-    "load_tables": "io",
-    "save": "io",
+    "load": "storage",
+    "load_tables": "tables",
+    "save": "storage",
 }
 _SUBPACKAGES = ("datasets", "inspection", "layers", "ops", "plot")
 

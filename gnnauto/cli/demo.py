@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from gnnauto.cli import fit
 from gnnauto.cli.files import check_outputs, write_text
 from gnnauto.datasets import make_fraud_rings
-from gnnauto.io.summary import say
+from gnnauto.tables.summary import say
 
 _FEATURES = ("balance", "inflow", "outflow", "night_use", "cash_use", "new_payees")
 

@@ -12,7 +12,7 @@ from sklearn.base import is_regressor
 
 from gnnauto.features.parsing import TEXT
 from gnnauto.graph import Graph
-from gnnauto.io.models.atomic import replacing
+from gnnauto.storage.atomic import replacing
 
 # Leading apostrophes count too, so that the escape can be undone.
 _FORMULA = r"'*(\s*[=+\-@＝＋－＠]|[\t\r\n])"

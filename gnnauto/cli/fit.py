@@ -20,14 +20,15 @@ from gnnauto.cli.predict import column_options, outputs_for
 from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
 from gnnauto.estimators.tasks import Classes, Task, task_for
 from gnnauto.graph.ids import examples
-from gnnauto.io import load_tables, save
-from gnnauto.io.summary import say
 from gnnauto.plot.report import render_report
 from gnnauto.plot.style import score_format
 from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
 from gnnauto.search.judge import Judge
 from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.splits import Labelled, make_folds
+from gnnauto.storage import save
+from gnnauto.tables import load_tables
+from gnnauto.tables.summary import say
 
 OUTPUTS = ("model.gnnauto", "predictions.csv", "metrics.json", "report.html")
 _FEW_TEST_NODES = 10

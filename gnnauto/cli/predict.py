@@ -9,8 +9,9 @@ from sklearn.base import is_regressor
 from gnnauto.cli.console import import_tensorflow_quietly
 from gnnauto.cli.files import check_outputs, write_predictions
 from gnnauto.graph import Nodes
-from gnnauto.io import load, load_tables
-from gnnauto.io.summary import say
+from gnnauto.storage import load
+from gnnauto.tables import load_tables
+from gnnauto.tables.summary import say
 
 COLUMN_OPTIONS = (
     "id_column",

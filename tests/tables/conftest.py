@@ -1,6 +1,6 @@
 import pytest
 
-from gnnauto.io import load_tables
+from gnnauto.tables import load_tables
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gnnauto.io import limits, load_tables
+from gnnauto.tables import limits, load_tables
 
 MOST_BYTES = 100 * 2**20
 SEEDED = settings(

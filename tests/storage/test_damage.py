@@ -16,7 +16,7 @@ from scipy import stats
 from sklearn.base import BaseEstimator
 
 from gnnauto import GATClassifier, load, save
-from gnnauto.io.models.unpacking import _MAKERS
+from gnnauto.storage.unpacking import _MAKERS
 
 HUGE = 10**12
 MOST_BYTES = 2**25

@@ -20,7 +20,7 @@ from python_calamine import CalamineWorkbook
 from gnnauto.features.parsing import TEXT
 from gnnauto.features.table import loose_name
 from gnnauto.graph.ids import examples, whole_number
-from gnnauto.io import layout, limits
+from gnnauto.tables import layout, limits
 
 # The longest row that can be read.
 MAX_ROW_BYTES = 4 * 2**20

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from gnnauto.features import parsing
 from gnnauto.features.columns import MAX_CATEGORIES, has_leading_zeros
 from gnnauto.graph.ids import examples
-from gnnauto.io.reading import Table
+from gnnauto.tables.reading import Table
 
 _SAMPLE_ROWS = 1000
 

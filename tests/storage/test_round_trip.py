@@ -39,9 +39,9 @@ from gnnauto import (
     load,
     save,
 )
-from gnnauto.io.models.plain import as_plain
+from gnnauto.storage.plain import as_plain
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning:gnnauto.io")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning:gnnauto.tables")
 
 
 def gat(**options):

@@ -10,7 +10,7 @@ import pandas as pd
 from gnnauto.graph import Graph
 from gnnauto.graph.edge_features import MAX_CATEGORIES
 from gnnauto.graph.ids import examples
-from gnnauto.io.reading import Table
+from gnnauto.tables.reading import Table
 
 _CLASSES_SHOWN = 20
 _TARGETS_SHOWN = 5

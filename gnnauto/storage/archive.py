@@ -12,12 +12,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 import gnnauto
-from gnnauto.io.models.atomic import replacing
-from gnnauto.io.models.known_types import name_of
-from gnnauto.io.models.members import check_members, read_member, room_for, unpacked_size
-from gnnauto.io.models.others import foreign_types, read_others
-from gnnauto.io.models.packing import Packer
-from gnnauto.io.models.unpacking import Unpacker, UntrustedError
+from gnnauto.storage.atomic import replacing
+from gnnauto.storage.known_types import name_of
+from gnnauto.storage.members import check_members, read_member, room_for, unpacked_size
+from gnnauto.storage.others import foreign_types, read_others
+from gnnauto.storage.packing import Packer
+from gnnauto.storage.unpacking import Unpacker, UntrustedError
 
 FORMAT = 1
 _MANIFEST, _MODEL, _OTHERS = "gnnauto.json", "model.json", "others.skops"

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gnnauto.features.columns import name_words
 from gnnauto.features.parsing import TEXT
 from gnnauto.graph.ids import examples
-from gnnauto.io.reading import Table
+from gnnauto.tables.reading import Table
 
 _SAMPLE_ROWS = 4000
 _SAMPLE_RUNS = 10

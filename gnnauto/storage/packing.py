@@ -18,12 +18,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
 from gnnauto.graph import Graph, Nodes
-from gnnauto.io.models.known_types import LeftOut, find, name_of
-from gnnauto.io.models.members import MOST_UNSTORED_ITEMS
-from gnnauto.io.models.others import foreign_types
-from gnnauto.io.models.plain import as_plain
 from gnnauto.search.baselines import TableBaseline
 from gnnauto.search.model_files import dump_models
+from gnnauto.storage.known_types import LeftOut, find, name_of
+from gnnauto.storage.members import MOST_UNSTORED_ITEMS
+from gnnauto.storage.others import foreign_types
+from gnnauto.storage.plain import as_plain
 
 COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 # Prediction uses none of these options and records, so code in them can be left out.

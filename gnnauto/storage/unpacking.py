@@ -14,9 +14,9 @@ from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
-from gnnauto.io.models.known_types import find, own_types
-from gnnauto.io.models.members import MOST_UNSTORED_ITEMS
-from gnnauto.io.models.packing import COLLECTIONS
+from gnnauto.storage.known_types import find, own_types
+from gnnauto.storage.members import MOST_UNSTORED_ITEMS
+from gnnauto.storage.packing import COLLECTIONS
 
 
 class UntrustedError(ValueError):

@@ -1,5 +1,5 @@
 """Saving and loading models, without pickle."""
 
-from gnnauto.io.models.archive import load, save
+from gnnauto.storage.archive import load, save
 
 __all__ = ["load", "save"]

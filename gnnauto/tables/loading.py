@@ -13,10 +13,10 @@ from gnnauto.features import check_no_leak
 from gnnauto.features.parsing import TEXT, as_text
 from gnnauto.graph import Graph
 from gnnauto.graph.ids import UnmatchedIdError, examples, id_series, whole_number
-from gnnauto.io import roles, summary
-from gnnauto.io.cells import Cells
-from gnnauto.io.layout import MAX_ROWS_ABOVE, Hints
-from gnnauto.io.reading import Source, Table
+from gnnauto.tables import roles, summary
+from gnnauto.tables.cells import Cells
+from gnnauto.tables.layout import MAX_ROWS_ABOVE, Hints
+from gnnauto.tables.reading import Source, Table
 
 Column = str | int
 TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame
