@@ -107,6 +107,13 @@ class EdgeTable:
                 out[:] = self.numbers[:, self.number_names.index(name)] == code
         return chosen
 
+    def both_ways(self, incoming: sp.csr_array) -> EdgeTable:
+        """Give the table of the undirected graph, given the matrix of the directed one."""
+        entries = incoming.tocoo(copy=False)
+        merge = Merge(entries.col, entries.row, None, incoming.shape[0], directed=False)
+        shares = None if self.shares is None else _narrow(merge.sparse_means(self.shares))
+        return replace(self, numbers=merge.means(self.numbers), shares=shares)
+
     def take(self, entries: np.ndarray | slice) -> EdgeTable:
         """Give some rows, with no trace of the categories that only the others have."""
         table = replace(self, numbers=self.numbers[entries], shares=None, categories=())

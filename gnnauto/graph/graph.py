@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -64,6 +65,8 @@ class Graph:
     >>> graph.nodes(["c", "a"]).shape
     (2, 1)
     """
+
+    _table_options: Mapping[str, Any] = {}
 
     def __init__(
         self,
@@ -242,6 +245,16 @@ class Graph:
         return self._structure.incoming
 
     @property
+    def incoming_weights(self) -> sp.csr_array:
+        """`incoming` with the weights as given, so that none depends on the largest."""
+        return self._structure.incoming_weights
+
+    @property
+    def table_options(self) -> dict[str, Any]:
+        """The options with which `load_tables` reads later tables as it read this graph's."""
+        return deepcopy(dict(self._table_options))
+
+    @property
     def undirected(self) -> sp.csr_array:
         """What `incoming` would be with ``directed=False``."""
         return self._structure.undirected.incoming
@@ -340,6 +353,7 @@ class Graph:
         """
         parts = self._index, self._structure, self._edge_table
         graph = self._of(*parts, own_features(features), tuple(lineage))
+        graph._table_options = self._table_options
         if (
             graph._features_mapped
             and not self._features_mapped
@@ -364,7 +378,27 @@ class Graph:
         structure, entries = self._structure.induced(kept)
         table = None if self._edge_table is None else self._edge_table.take(entries)
         features = take_rows(self._features, np.flatnonzero(kept))
-        return self._of(IdIndex(self.ids[kept]), structure, table, features, self._lineage)
+        graph = self._of(IdIndex(self.ids[kept]), structure, table, features, self._lineage)
+        graph._table_options = self._table_options
+        return graph
+
+    def with_table_options(self, options: Mapping[str, Any]) -> Graph:
+        """Give the same graph, with these as its `table_options`."""
+        graph = copy(self)
+        graph._table_options = deepcopy(dict(options))
+        return graph
+
+    def without_direction(self) -> Graph:
+        """Give the graph with each edge going both ways. Opposite edges merge as repeats do."""
+        return self._undirected_twin if self.directed else self
+
+    @cached_property
+    def _undirected_twin(self) -> Graph:
+        twin = copy(self)
+        twin._structure = self._structure.undirected
+        if self._edge_table is not None:
+            twin._edge_table = self._edge_table.both_ways(self.incoming)
+        return twin
 
     def _is_symmetric(self) -> bool:
         if not self._structure.is_symmetric():
@@ -407,11 +441,17 @@ class Graph:
     def __getitem__(self, key: Any) -> Nodes:
         return self.nodes()[key]
 
+    def __copy__(self) -> Graph:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        vars(twin).pop("_undirected_twin", None)
+        return twin
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"features_key": self.features_key}
+        return vars(copy(self)) | {"features_key": self.features_key}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: freeze(value) for name, value in state.items()})

@@ -57,6 +57,12 @@ class Graphs:
         """The number of graphs and of node features."""
         return len(self), self._graph.n_features
 
+    def without_direction(self) -> Graphs:
+        """Give the same graphs, undirected."""
+        if not self._graph.directed:
+            return self
+        return Graphs(member.without_direction() for member in self._members)[self._positions]
+
     def __len__(self) -> int:
         return len(self._positions)
 

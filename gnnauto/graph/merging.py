@@ -86,9 +86,15 @@ class Merge:
 
     def shares(self, codes: np.ndarray, n_codes: int) -> sp.csr_array:
         """Give the share of each entry's edges that have each code. -1 is no code."""
-        groups = self._groups[codes >= 0]
-        cells = np.ones(len(groups)), (groups, codes[codes >= 0].astype(np.int32))
-        counts = sp.csr_array(cells, (self._n_groups, n_codes))[self._group_of_entry]
+        rows = np.flatnonzero(codes >= 0)
+        cells = np.ones(len(rows)), (rows, codes[rows])
+        return self.sparse_means(sp.coo_array(cells, (len(codes), n_codes)))
+
+    def sparse_means(self, values: sp.sparray) -> sp.csr_array:
+        """Average the rows of a sparse matrix, which has one for each given edge."""
+        given = values.tocoo(copy=False)
+        cells = given.data, (self._groups[given.row], given.col.astype(np.int32))
+        counts = sp.csr_array(cells, (self._n_groups, given.shape[1]))[self._group_of_entry]
         counts.data /= np.repeat(self.sums(None), np.diff(counts.indptr))
         return counts.astype(np.float32)
 

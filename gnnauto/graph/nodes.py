@@ -69,6 +69,10 @@ class Nodes:
             return features.iloc[self._positions]
         return None if features is None else features[self._positions]
 
+    def without_direction(self) -> Nodes:
+        """Give the same nodes of the undirected graph."""
+        return Nodes(self._graph.without_direction(), self._positions)
+
     def __len__(self) -> int:
         return len(self._positions)
 

@@ -35,7 +35,7 @@ class Structure:
     members: tuple["Structure", ...] = ()
 
     def __post_init__(self) -> None:
-        for value in (self.incoming, self.offsets, self.member_scales):
+        for value in (self.incoming, self.weights, self.offsets, self.member_scales):
             freeze(value)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -49,6 +49,14 @@ class Structure:
     @property
     def weighted(self) -> bool:
         return self.weights is not None
+
+    @property
+    def incoming_weights(self) -> sp.csr_array:
+        if self.weights is None and self.weight_scale == 1:
+            return self.incoming
+        indices, indptr = self.incoming.indices, self.incoming.indptr
+        data = np.full(len(indices), self.weight_scale) if self.weights is None else self.weights
+        return square_csr(data, indices, indptr)
 
     @property
     def _symmetry_rule(self) -> tuple[bool, bool]:

@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 
 from sklearn.base import BaseEstimator
 
+from gnnauto.stored import STORED
+
 # Files hold the names on the left, which never change. The classes may move or be renamed.
 _OWN = {
     "AutoGNNClassifier": "search.AutoGNNClassifier",
@@ -71,8 +73,12 @@ class LeftOut:
 
 
 @cache
-def own_types() -> dict[str, Any]:
+def _listed_types() -> dict[str, Any]:
     return {name: locate(f"gnnauto.{home}") for name, home in _OWN.items()}
+
+
+def own_types() -> dict[str, Any]:
+    return _listed_types() | STORED
 
 
 def name_of(code: Any) -> str:
@@ -83,7 +89,7 @@ def name_of(code: Any) -> str:
 
 def find(name: str) -> Any:
     """Give the class or function of that name if every file may use it, else None."""
-    if name in _OWN:
+    if name in own_types():
         return own_types()[name]
     parts = name.split(".")
     # Checked first, because looking a name up imports its module.

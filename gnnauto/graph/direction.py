@@ -1,0 +1,69 @@
+"""How a model reads edges, and the check that a later graph was built as the training one was."""
+
+from typing import Any, TypeVar
+
+from gnnauto.graph.graph import Graph
+from gnnauto.graph.graphs import Graphs
+from gnnauto.graph.nodes import Nodes
+from gnnauto.stored import stored
+
+DIRECTIONS = ("forward", "ignore")
+
+_Examples = TypeVar("_Examples", bound=Nodes | Graphs)
+
+
+@stored("edge rules")
+class EdgeRules:
+    """What a model remembers of its training graph's edges.
+
+    Parameters
+    ----------
+    examples : Nodes or Graphs
+        The training examples, as the user gave them.
+    direction : {"forward", "ignore"}
+        Whether a node of a directed graph hears its sources alone, or the undirected graph.
+    """
+
+    def __init__(self, examples: Nodes | Graphs, direction: str) -> None:
+        if not (isinstance(direction, str) and direction in DIRECTIONS):
+            raise ValueError(f'direction must be "forward" or "ignore", got {direction!r}.')
+        graph = examples.graph
+        self.direction = direction
+        self.table_options: dict[str, Any] = graph.table_options
+        # A list may mix kinds of graph, and a graph with no edges is of every kind.
+        tells = graph.offsets is None and graph.n_edges > 0
+        self.directed = graph.directed if tells and direction == "forward" else None
+        self.weighted = tells and graph.weighted
+
+    def admit(self, examples: _Examples) -> _Examples:
+        """Give the examples on the graph along whose `incoming` edges the model hears."""
+        if examples.graph.n_edges:
+            self._check(examples.graph)
+        return examples.without_direction() if self.direction == "ignore" else examples  # type: ignore[return-value]
+
+    def _check(self, graph: Graph) -> None:
+        missing = {}
+        if self.directed not in (None, graph.directed):
+            missing["directed"] = self.directed
+        # A matrix whose values are all alike counts as unweighted, but keeps their size.
+        if self.weighted and not graph.weighted and graph.weight_scale == 1:
+            column = self.table_options.get("weight_column")
+            missing |= {"weights": ...} if column is None else {"weight_column": column}
+        if missing:
+            cure = " and ".join(
+                f"{name}={'...' if value is ... else repr(value)}"
+                for name, value in missing.items()
+            )
+            if self.table_options:
+                cure += "; load_tables(..., **model.table_options_) reads as in training"
+            trained = _describe(
+                self.weighted, graph.directed if self.directed is None else self.directed
+            )
+            raise ValueError(
+                f"The model was trained on {trained} edges, but this graph's are "
+                f"{_describe(graph.weighted, graph.directed)}. Build it with {cure}."
+            )
+
+
+def _describe(weighted: bool, directed: bool) -> str:
+    return f"{'' if weighted else 'un'}weighted, {'' if directed else 'un'}directed"
