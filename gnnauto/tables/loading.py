@@ -12,11 +12,13 @@ from sklearn.utils import Bunch
 from gnnauto.features import check_no_leak
 from gnnauto.features.parsing import TEXT, as_text
 from gnnauto.graph import Graph
-from gnnauto.graph.ids import UnmatchedIdError, examples, id_series, whole_number
+from gnnauto.graph.ids import examples, id_series, whole_number
 from gnnauto.tables import roles, summary
 from gnnauto.tables.cells import Cells
+from gnnauto.tables.ends import UNKNOWN_NODES, GraphParts, build_graph
 from gnnauto.tables.layout import MAX_ROWS_ABOVE, Hints
 from gnnauto.tables.reading import Source, Table
+from gnnauto.tables.split import find_split_columns, read_split
 
 Column = str | int
 TableLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -28,7 +30,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 def load_tables(
     nodes: TableLike,
-    edges: TableLike,
+    edges: TableLike | None = None,
     *,
     target: Column | Sequence[Column] | None,
     id_column: Column | None = None,
@@ -36,7 +38,11 @@ def load_tables(
     edge_columns: Sequence[Column] | None = None,
     weight_column: Column | None = None,
     edge_feature_columns: Sequence[Column] | None = None,
-    directed: bool = False,
+    directed: bool | None = None,
+    encoding: str = "utf-8",
+    missing_labels: Any = None,
+    unknown_nodes: str = "error",
+    split_column: Column | Sequence[Column] | None = None,
 ) -> Bunch:
     """Read a node table and an edge table, and print what was understood.
 
@@ -83,7 +89,9 @@ def load_tables(
     if edge_columns is not None and (isinstance(edge_columns, str | int) or len(edge_columns) != 2):
         raise ValueError(f"edge_columns must be a (source, target) pair, not {edge_columns!r}.")
 
-    node_source, edge_source = Source(nodes, "node"), Source(edges, "edge")
+    if unknown_nodes not in UNKNOWN_NODES:
+        raise ValueError(f"unknown_nodes must be one of {UNKNOWN_NODES}, not {unknown_nodes!r}.")
+    node_source, edge_source = Source(nodes, "node", encoding), Source(edges, "edge", encoding)
     given = [*_listed(target), id_column, *_listed(feature_columns)]
     node_table = _read_nodes(node_source, edge_source, given)
     columns = node_table.frame.columns.tolist()
@@ -123,19 +131,39 @@ def load_tables(
         ends = roles.find_ends(node_table.frame[id_name], edge_table, ends)
 
     _drop_totals(node_table, id_name, edge_table, ends)
+    others = [name for name in columns if name not in (id_name, *label_names)]
+    split_names = _resolve(node_table, split_column, "split_column")
+    if split_column is None:
+        split_names = find_split_columns(node_table, [n for n in others if n not in chosen])[0]
     if feature_columns is None:
-        chosen = [name for name in columns if name not in (id_name, *label_names)]
+        chosen = [name for name in others if name not in split_names]
+    for name in label_names:
+        column = node_table.frame[name]
+        marks = list(map(str, _listed(missing_labels)))
+        node_table.frame = node_table.frame.copy(deep=False)
+        node_table.frame[name] = column.mask(as_text(column).isin(marks), "") if marks else column
     cells, edge_cells = Cells(node_table), Cells(edge_table)
     edge_features = edge_cells.edge_features(edge_names)
-    graph = _build_graph(
-        cells.features(chosen),
+    parts = GraphParts(
         _id_cells(node_table, id_name),
+        cells.features(chosen),
         pd.concat([_id_cells(edge_table, name) for name in ends], axis=1),
         weights=None if weight is None else edge_cells.weights(weight),
         edge_features=edge_features if edge_names else None,
-        directed=directed,
+        directed=directed or False,
     )
+    options = {
+        "id_column": id_name,
+        "edge_columns": list(ends),
+        "weight_column": weight,
+        "edge_feature_columns": edge_names or None,
+    }
+    later = {"directed": parts.directed, "encoding": encoding, "unknown_nodes": unknown_nodes}
+    if feature_columns is not None or not chosen:
+        later["feature_columns"] = chosen
+    graph = build_graph(parts, unknown_nodes, edge_table.notes).with_table_options(options | later)
     labelled, targets = _read_targets(cells, label_names, graph)
+    split = read_split(node_table, split_names) if split_names else None
 
     summary.say(
         f"Nodes: {graph.n_nodes:,} in {summary.title(node_table)}, with ids from {id_name!r}.",
@@ -150,12 +178,11 @@ def load_tables(
         X=graph.nodes(labelled),
         y=targets if has_several else np.array(targets).reshape(-1),
         unlabelled=graph.nodes(~labelled),
+        split=None if split is None else split[labelled[: len(split)]],
         columns={
             "target": label_names if has_several else next(iter(label_names), None),
-            "id_column": id_name,
-            "edge_columns": list(ends),
-            "weight_column": weight,
-            "edge_feature_columns": edge_names or None,
+            "split_column": split_names or None,
+            **options,
         },
     )
 
@@ -177,6 +204,7 @@ def _read_targets(
     if not names:
         return np.zeros(graph.n_nodes, bool), pd.DataFrame()
     labelled, targets = cells.targets(names)
+    labelled = np.pad(labelled, (0, graph.n_nodes - len(labelled)))
     if not labelled.any():
         raise ValueError(
             f"The target {examples(names)} is blank for every node. If there are no labels, "
@@ -283,21 +311,3 @@ def _id_cells(table: Table, name: Hashable) -> pd.Series:
                 f"{examples(rounded, 3)}. Export the ids again as text."
             )
     return column
-
-
-def _build_graph(
-    features: pd.DataFrame, ids: pd.Series, ends: pd.DataFrame, **options: Any
-) -> Graph:
-    try:
-        return Graph(features, edges=ends, ids=ids, **options)
-    except UnmatchedIdError:
-        if not all(isinstance(dtype, pd.StringDtype) for dtype in (ids.dtype, *ends.dtypes)):
-            raise
-    # An end that matches no id as written may differ from one by stray spaces or Unicode form.
-    by_tidy = pd.Series(ids.array, as_text(ids))
-    by_tidy = by_tidy[~by_tidy.index.duplicated(keep=False)]
-    ids, ends = ids.astype(TEXT), ends.astype(TEXT)
-    mended = ends.apply(
-        lambda end: end.where(roles.is_among(end, ids), as_text(end).map(by_tidy).fillna(end))
-    )
-    return Graph(features, edges=mended, ids=ids, **options)

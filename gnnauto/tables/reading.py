@@ -78,7 +78,8 @@ class Table:
 class Source:
     """A path or a DataFrame. `rows` has the first rows of a text file, or all those of a sheet."""
 
-    def __init__(self, source: Any, role: str) -> None:
+    def __init__(self, source: Any, role: str, encoding: str) -> None:
+        self._encoding = encoding
         self.rows: layout.Rows = []
         self._frame: pd.DataFrame | None = None
         self._separator: str | None = None
@@ -144,7 +145,8 @@ class Source:
         return Table(frame, self.title, True, self._separator, has_header, unnamed, self._notes)
 
     def _open(self) -> pa.NativeFile:
-        return pa.input_stream(self._path if self._unpacked is None else self._unpacked, None)
+        stream = pa.input_stream(self._path if self._unpacked is None else self._unpacked, None)
+        return pa.transcoding_input_stream(stream, self._encoding, "utf-8")
 
     def _read_first_lines(self, allow_spaces: bool) -> None:
         with self._open() as stream:
