@@ -17,10 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.inputs import require_examples
 from gnnauto.estimators.parameters import with_parameters
-from gnnauto.estimators.tasks import task_for
-from gnnauto.estimators.validation import check_sample_weight, check_targets, check_validation_set
 from gnnauto.features import check_no_leak
-from gnnauto.graph import Graphs, as_examples
+from gnnauto.graph import Graphs
+from gnnauto.graph.direction import EdgeRules
 from gnnauto.search.campaign import Campaign
 from gnnauto.search.contest import Contest, estimator_params, knows_ids, uses_graph
 from gnnauto.search.driver import check_limits, draw_seed
@@ -33,14 +32,10 @@ from gnnauto.search.ensemble import (
 )
 from gnnauto.search.folder import NoFolder, open_folder
 from gnnauto.search.networks import OPTIONS
-from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.outputs import adjusted
 from gnnauto.search.portfolio import PORTFOLIO
-from gnnauto.search.splits import Fold, Labelled, make_folds
+from gnnauto.search.splits import Labelled, admit, check_labelled
 from gnnauto.search.trial import Clock, Trial
-
-# The best of many trials leads by luck alone by up to about two standard errors.
-_CLEAR_LEAD = 2.5
 
 
 @with_parameters
@@ -51,14 +46,24 @@ class AutoGNN(BaseEstimator):
     max_trials: int | None = None
     scoring: Any = None
     cv: Any = "auto"
+    direction: str = "forward"
     inductive: bool = False
     n_jobs: int | None = None
     directory: str | os.PathLike[str] | None = None
     random_state: Any = None
     verbose: int = 1
 
+    edge_rules_ = None  # format 1
+
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Search and build the ensemble. Ctrl-C ends the search early and keeps its best.
 
@@ -71,15 +76,22 @@ class AutoGNN(BaseEstimator):
         sample_weight : array, optional
         X_val, y_val : optional
             Stop, select and weight the models in place of ``cv``. Nothing is trained on them.
+        groups : array, optional
+            A group for each row. "auto" or a number of folds keeps each group on one side; a
+            splitter is given them.
         """
         self._check_params()
         clock = Clock(self.time_budget)
-        data, validation = _check_data(X, y, sample_weight, X_val, y_val, is_regressor(self))
+        data, validation = check_labelled(X, y, sample_weight, X_val, y_val, is_regressor(self))
+        rules = EdgeRules(data.X, self.direction)
+        data, validation = admit(rules, data), validation and admit(rules, validation)
+        check_no_leak(data.X, data.y, is_regressor(self))
         with open_folder(self.directory) as folder, clock.catching_ctrl_c():
-            contest = self._prepare(data, validation, folder, clock)
+            contest = self._prepare(data, validation, groups, folder, clock)
             campaign = Campaign(contest, folder, self.max_trials)
             campaign.run(self.n_jobs, self.verbose)
-            self._keep_results(contest, campaign.trials)
+            self._keep_results(campaign)
+        self.edge_rules_, self.table_options_ = rules, rules.table_options
         return self
 
     def _check_params(self) -> None:
@@ -96,49 +108,40 @@ class AutoGNN(BaseEstimator):
             raise ValueError(f"scoring must be None, a name or a scorer; got {self.scoring!r}.")
 
     def _prepare(
-        self, data: Labelled, validation: Labelled | None, folder: NoFolder, clock: Clock
+        self,
+        data: Labelled,
+        validation: Labelled | None,
+        groups: Any,
+        folder: NoFolder,
+        clock: Clock,
     ) -> Contest:
-        seed = folder.remember("seed", draw_seed(self.random_state))
-        class_weight = getattr(self, "class_weight", None)
-        # Values of weight 0 must not set the scale.
-        counted = data.weights > 0 if is_regressor(self) and data.weights is not None else ...
-        task = task_for(data.y[counted], is_regressor(self))
-        if validation is not None:
-            fold = Fold(data, validation)
-            data, validation = fold.restricted() if self.inductive else fold
-            folds, held_out = [Fold(data, validation)], validation
-        else:
-            data = data.restricted() if self.inductive else data
-            folds, held_out = make_folds(self.cv, data, task, seed, self.inductive)
+        contest = Contest.prepare(
+            data,
+            validation,
+            regression=is_regressor(self),
+            cv=self.cv,
+            groups=groups,
+            scoring=self.scoring,
+            seed=folder.remember("seed", draw_seed(self.random_state)),
+            clock=clock,
+            class_weight=getattr(self, "class_weight", None),
+            inductive=self.inductive,
+        )
         if self.directory is not None:
             folder.require(
                 estimator=type(self).__name__,
-                data=[data, validation],
-                splits=[[part.X.positions for part in fold] for fold in folds],
+                data=[contest.data, validation and contest.held_out],
+                splits=[[part.X.positions for part in fold] for fold in contest.folds],
                 space=[OPTIONS, PORTFOLIO],
                 scoring=self.scoring,
-                class_weight=class_weight,
+                class_weight=contest.class_weight,
                 inductive=self.inductive,
                 random_state=self.random_state,
             )
-        table = FeatureTable(data.X.graph)
-        contest = Contest(
-            data,
-            folds,
-            held_out,
-            table,
-            task,
-            self.scoring,
-            seed,
-            clock,
-            class_weight,
-            bool(self.inductive),
-        )
-        if isinstance(self.scoring, str) and (problem := contest.judge.problem()):
-            raise ValueError(f"scoring={self.scoring!r} cannot score these labels: {problem}")
         return contest
 
-    def _keep_results(self, contest: Contest, trials: list[Trial]) -> None:
+    def _keep_results(self, campaign: Campaign) -> None:
+        contest, trials = campaign.job, campaign.trials
         # Best first; among equals, the one that ran first.
         trials = sorted(trials, key=lambda trial: -trial.score if trial.scored else math.inf)
         usable = [trial for trial in trials if trial.outputs is not None]
@@ -161,16 +164,13 @@ class AutoGNN(BaseEstimator):
                 "Raise time_budget.",
                 stacklevel=3,
             )
-        self.graph_gain_, self.graph_helps_ = _measure_gain(contest, usable)
+        self.verdict_ = campaign.comparison.verdict(trials)
+        self.graph_gain_, self.graph_helps_ = self.verdict_.gain, self.verdict_.helps
         self.leaderboard_ = _tabulate(trials, weights)
         if self.verbose:
-            verb = "helps" if self.graph_helps_ else "does not clearly help"
-            verdict = f"The graph {verb} ({self.graph_gain_:+.4f})."
-            if math.isnan(self.graph_gain_):
-                verdict = "There was no time to tell whether the graph helps."
             print(
                 f"Ensemble of {len(self.ensemble_.members)}: validation score "
-                f"{self.best_score_:.4f}. {verdict}",
+                f"{self.best_score_:.4f}. {self.verdict_}",
                 file=sys.stderr,
             )
 
@@ -203,7 +203,10 @@ class AutoGNN(BaseEstimator):
 
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.ensemble_.outputs(require_examples(X, self.whole_graphs_))
+        examples = require_examples(X, self.whole_graphs_)
+        if self.edge_rules_ is not None:
+            examples = self.edge_rules_.admit(examples)
+        return self.ensemble_.outputs(examples)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class, the likely labels or the values of each node or graph."""
@@ -215,41 +218,6 @@ class AutoGNN(BaseEstimator):
         tags.target_tags.multi_output = True
         tags.non_deterministic = self.time_budget is not None or self.n_jobs not in (None, 1)
         return tags
-
-
-def _require_graph(X: Any) -> Any:
-    if (examples := as_examples(X)) is None:
-        raise ValueError(
-            "X must be a Graph, graph.nodes(ids) or a list of Graph, but a "
-            f"{type(X).__name__} has no edges. In a Pipeline, wrap each transformer in "
-            "MapFeatures. For a table with no graph, tune a network with n_neighbors=k in "
-            "TunerSearchCV."
-        )
-    return examples
-
-
-def _check_data(
-    X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, regression: bool
-) -> tuple[Labelled, Labelled | None]:
-    X = _require_graph(X)
-    if not len(X):
-        raise ValueError("X holds no nodes. Choose the labelled ones with graph.nodes(ids).")
-    data = Labelled(X, check_targets(X, y, regression))
-    check_no_leak(X, data.y, regression)
-    if sample_weight is not None:
-        data = data._replace(weights=check_sample_weight(X, sample_weight))
-    labels = check_validation_set(X, data.y, X_val, y_val, regression)
-    return data, None if labels is None else Labelled(_require_graph(X_val), labels)
-
-
-def _measure_gain(contest: Contest, ranked: list[Trial]) -> tuple[float, bool]:
-    sides = {uses_graph(trial.params["family"]): trial for trial in reversed(ranked)}
-    graph_free = {trial.params["family"] for trial in ranked} & {"linear", "boosted trees", "MLP"}
-    if len(sides) < 2 or (contest.table.has_features and not graph_free):
-        return math.nan, False
-    gain = sides[True].score - sides[False].score
-    predictions: list[Any] = [sides[side].outputs for side in (True, False)]
-    return gain, gain > _CLEAR_LEAD * contest.judge.standard_error(*predictions)
 
 
 def _tabulate(ranked: list[Trial], weights: dict[int, float]) -> pd.DataFrame:

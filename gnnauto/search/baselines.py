@@ -41,6 +41,7 @@ TABLE_BASELINES = {
     "extra trees + links": ("forest", "links"),
     "extra trees + labels": ("forest", "labels"),
     "boosted trees + links": ("boosting", "links"),
+    "extra trees": ("forest", "own"),
 }
 # Rows × columns × outputs: a sample of rows keeps a baseline cheap on any graph.
 _MAX_CELLS = 5e7

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gnnauto.search.contest import Contest
+from gnnauto.search.contest import Contest, is_network
 from gnnauto.search.driver import Search
 from gnnauto.search.ensemble import SCORER_CALLS
 from gnnauto.search.folder import NoFolder
@@ -15,6 +15,7 @@ from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
 from gnnauto.search.portfolio import gather_facts, ordered_portfolio
 from gnnauto.search.trial import Trial
+from gnnauto.search.verdict import EdgeComparison, twin_number, twin_of
 
 if TYPE_CHECKING:
     from gnnauto.search.oracles import Chooser
@@ -52,26 +53,34 @@ class Campaign(Search):
         self.cost_limit = math.inf
         self.noise: float | None = None
         self.scoring_seconds = 0.0
+        self.comparison = EdgeComparison(job)
+        self.started_twins: list[Trial] = []
         # Baselines have the numbers -1, -2, ...
-        self.waiting = [Trial(-n, params=params) for n, params in enumerate(self._baselines(), 1)]
-        for trial in self.trials:
-            folder.restore_models(trial)
-            for model in trial.models:
-                if hasattr(model, "class_weight"):  # skops does not keep True and False as keys
-                    model.class_weight = model.config_["class_weight"] = job.class_weight
-            if trial.number < 0:
-                (baseline,) = (each for each in self.waiting if each.number == trial.number)
-                self.waiting.remove(baseline)
-                trial.params = baseline.params
+        baselines = [Trial(-n, params=params) for n, params in enumerate(self._baselines(), 1)]
+        self._restore(baselines)
+        finished = {trial.number for trial in self.trials}
         self.waiting = [
             trial
-            for trial in self.waiting
-            if is_affordable(trial.params["family"], self.facts, job.table, self.clock.budget)
+            for trial in baselines
+            if trial.number not in finished
+            and is_affordable(trial.params["family"], self.facts, job.table, self.clock.budget)
         ]
-        if self.networks:
-            self.chooser.replay(self.networks)
         if ranked := self._ranked():
             self.noise = job.judge.standard_error(ranked[0].outputs)  # type: ignore[arg-type]
+
+    def _restore(self, baselines: list[Trial]) -> None:
+        """Give the trials of an earlier run their parameters and models."""
+        if self.networks:
+            self.chooser.replay(self.networks)
+        originals = {trial.number: trial for trial in (*baselines, *self.networks)}
+        twinned = {twin_number(trial): trial for trial in originals.values()}
+        self.trials = [each for each in self.trials if each.number in originals | twinned]
+        for trial in self.trials:
+            trial.params = (originals.get(trial.number) or twin_of(twinned[trial.number])).params
+            self.folder.restore_models(trial)
+            for model in trial.models:
+                if hasattr(model, "class_weight"):  # skops does not keep True and False as keys
+                    model.class_weight = model.config_["class_weight"] = self.job.class_weight
 
     def _ranked(self) -> list[Trial]:
         """Return the networks that may join the ensemble, best first."""
@@ -104,20 +113,19 @@ class Campaign(Search):
         if self.clock.elapsed() > 0.4 * budget and self.has_result:
             self.waiting = [each for each in self.waiting if each.params["family"] == "linear"]
         trial: Trial | None
+        seconds = min(_NETWORK_SHARE * self.n_workers, 0.6) * budget
         if self.waiting:
             trial, seconds = self.waiting.pop(0), max(_BASELINE_SHARE * budget, 1.0)
-            if trial.params["family"] == "MLP":
+            if is_network(trial.params["family"]):
                 seconds += _WARM_UP_SECONDS
-            trial.orders["bars"] = (-math.inf, -math.inf)
+                trial.label_share = self._label_share(trial.params, seconds)
         elif self.networks and self.deadline - time.time() < _WARM_UP_SECONDS / 3:
             return None
-        else:
-            seconds = min(_NETWORK_SHARE * self.n_workers, 0.6) * budget
+        elif (trial := self._next_twin()) is None:
             self.cost_limit = self._cost_limit(seconds)
             if (trial := self.chooser.ask(self.max_trials)) is None:
                 return None
             trial.orders["bars"] = self._bars()
-        if self.facts.batched and "n_layers" in trial.params:
             trial.label_share = self._label_share(trial.params, seconds)
         trial.orders |= {
             "seconds": seconds,
@@ -125,6 +133,13 @@ class Campaign(Search):
             "per_machine": self.per_machine,
         }
         return trial
+
+    def _next_twin(self) -> Trial | None:
+        """Return the twin on which the verdict hinges, unless it has been started."""
+        twin = self.comparison.missing_twin(self.trials + self.started_twins)
+        if twin is not None:
+            self.started_twins.append(Trial(twin.number, params=twin.params))
+        return twin
 
     def _cost_limit(self, seconds: float) -> float:
         """Return the dearest epoch that a trial can afford."""
@@ -134,6 +149,8 @@ class Campaign(Search):
         return max(affordable, 1.5 * min(self.portfolio_costs))
 
     def _label_share(self, params: dict[str, Any], seconds: float) -> float:
+        if not self.facts.batched:
+            return 1.0
         share = self._affordable(seconds) / _FEWEST_PASSES / epoch_cost(self.facts, params)
         return min(1.0, max(share, _FEWEST_LABELS / self.facts.n_examples))
 

@@ -5,13 +5,13 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
 from gnnauto.estimators.memory import memory_size
-from gnnauto.estimators.tasks import Task
+from gnnauto.estimators.tasks import Task, task_for
 from gnnauto.search.baselines import TABLE_BASELINES, Constant, TableBaseline, view_of
 from gnnauto.search.fitting import overriding
 from gnnauto.search.judge import Judge
@@ -19,11 +19,16 @@ from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.outputs import outputs_of
 from gnnauto.search.propagation import LabelPropagation
 from gnnauto.search.pruning import Pruner
-from gnnauto.search.splits import Fold, Labelled
+from gnnauto.search.splits import Fold, Labelled, make_folds
 from gnnauto.search.trial import Clock, TimeLimit, Trial
 
 # Among fewer nodes, the epoch with the best accuracy is mostly the luckiest.
 _NODES_FOR_ACCURACY = 200
+_NO_BARS = -math.inf, -math.inf
+
+
+def is_network(family: str) -> bool:
+    return family in ("GAT", "ChebNet", "ChebNetII", "MLP")
 
 
 def uses_graph(family: str) -> bool:
@@ -54,6 +59,40 @@ class Contest:
     class_weight: Any = None
     # Each fold then has a training graph of its own, from which everything is learned.
     inductive: bool = False
+
+    @classmethod
+    def prepare(
+        cls,
+        data: Labelled,
+        validation: Labelled | None,
+        *,
+        regression: bool,
+        cv: Any = "auto",
+        groups: Any = None,
+        scoring: Any,
+        seed: int,
+        clock: Clock,
+        class_weight: Any,
+        inductive: bool,
+    ) -> Self:
+        """Settle the task and the folds, and fit the encoding of the features."""
+        # Values of weight 0 must not set the scale.
+        counted = data.weights > 0 if regression and data.weights is not None else ...
+        task = task_for(data.y[counted], regression)
+        if validation is not None:
+            fold = Fold(data, validation)
+            data, held_out = fold = fold.restricted() if inductive else fold
+            folds = [fold]
+        else:
+            data = data.restricted() if inductive else data
+            folds, held_out = make_folds(cv, data, task, seed, inductive, groups)
+        table = FeatureTable(data.X.graph)
+        contest = cls(
+            data, folds, held_out, table, task, scoring, seed, clock, class_weight, bool(inductive)
+        )
+        if isinstance(scoring, str) and (problem := contest.judge.problem()):
+            raise ValueError(f"scoring={scoring!r} cannot score these labels: {problem}")
+        return contest
 
     def __post_init__(self) -> None:
         factors = self.task.balance(self.class_weight, self.data.y, np.ones(len(self.data.y)))
@@ -92,8 +131,7 @@ class Contest:
 
     def run(self, trial: Trial) -> None:
         family = trial.params["family"]
-        is_network = family in ("GAT", "ChebNet", "ChebNetII", "MLP")
-        if is_network:
+        if is_network(family):
             # Loading TensorFlow and the kernels is not charged to this trial's share of the time.
             import_module("gnnauto.training.loop").ops.load()
         deadline = min(trial.orders["deadline"], time.time() + trial.orders["seconds"])
@@ -102,7 +140,7 @@ class Contest:
             started = time.time()
             share = (deadline - started) / (len(self.folds) - index)
             limit = TimeLimit(self.clock, started + share)
-            if is_network:
+            if is_network(family):
                 model = self._fit_network(trial, index, limit)
             else:
                 model = self._fit_baseline(family, index, limit)
@@ -140,13 +178,16 @@ class Contest:
         else:
             params["class_weight"] = self.class_weight
             model = (GATClassifier if is_gat else ChebNetClassifier)(**params)
-        needed, room = model.memory_needed(train.X), memory_size() / trial.orders["per_machine"]
+        needed, room = (
+            model.memory_needed(train.X),
+            memory_size() / trial.orders.get("per_machine", 1),
+        )
         if needed > 0.8 * room:
             raise MemoryError(
                 f"The network needs about {needed / 1e9:.1f} GB, and a trial has {room / 1e9:.1f}."
             )
         # The first fold decides for all, since the others' scores are not comparable with it.
-        bar, best = trial.orders["bars"] if index == 0 else (-math.inf, -math.inf)
+        bar, best = trial.orders.get("bars", _NO_BARS) if index == 0 else _NO_BARS
         patient_until = time.time() + trial.orders["seconds"] / len(self.folds) / 3
         pruner = Pruner(bar, best, patient_until, grace=100 if params.get("consistency") else 0)
         if self.task.kind == "classes":

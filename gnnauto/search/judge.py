@@ -127,6 +127,19 @@ class Judge:
             scores.append(self(outputs[rows], rows) - baseline)
         return float(np.nan_to_num(np.std(scores, ddof=1)))
 
+    def chance_lead(self, outputs: np.ndarray, rival: np.ndarray) -> float:
+        """Return the typical lead of one model over the other, if they swap rows at random.
+
+        Unlike a bootstrap, this is not 0 where one model wins on all of a few rows.
+        """
+        rng = np.random.default_rng(0)
+        leads = []
+        for _ in range(int(np.clip(1e6 // outputs.size, 10, 50))):
+            swapped = rng.random((len(outputs), 1)) < 0.5
+            first, second = np.where(swapped, rival, outputs), np.where(swapped, outputs, rival)
+            leads.append(self(first) - self(second))
+        return float(np.sqrt(np.mean(np.square(np.nan_to_num(leads)))))
+
 
 def _varied(indicators: np.ndarray) -> np.ndarray:
     return indicators.max(axis=0) != indicators.min(axis=0)

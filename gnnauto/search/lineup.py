@@ -17,7 +17,8 @@ _MOST_OUTPUTS_AS_FEATURES = 64
 
 def choose_baselines(facts: Facts, table: FeatureTable) -> list[dict[str, Any]]:
     """Return each baseline's parameters, in the order in which they run."""
-    first, *others = TABLE_BASELINES
+    # Extra trees without the edges run only as a twin, where the verdict needs them.
+    first, *others = (name for name in TABLE_BASELINES if name != "extra trees")
     families = ["constant", first, "label propagation", *others]
     chosen: list[dict[str, Any]] = [
         {"family": family} for family in families if _suits(family, facts, table)
