@@ -182,11 +182,12 @@ TWINS = np.concatenate([np.arange(200), np.arange(100), np.arange(100)])
     ],
 )
 def test_repeated_records_share_a_group_and_are_named_across_a_split(features):
-    nodes = Graph(features, edges=[]).nodes()
+    nodes, y = Graph(features, edges=[]).nodes(), COINS[TWINS]
     np.testing.assert_array_equal(record_groups(nodes), TWINS)
     with pytest.warns(LeakWarning, match="50% of the held-out nodes repeat"):
-        check_no_twins(nodes[:100], nodes[100:300])
-    check_no_twins(nodes[TWINS < 50], nodes[TWINS >= 50])
+        check_no_twins(nodes[:100], y[:100], nodes[100:300], y[100:300])
+    check_no_twins(nodes[TWINS < 50], y[TWINS < 50], nodes[TWINS >= 50], y[TWINS >= 50])
+    check_no_twins(nodes[:100], COINS[:100], nodes[100:300], COINS[100:300])
 
 
 @pytest.mark.parametrize(

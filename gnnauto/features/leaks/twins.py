@@ -20,12 +20,12 @@ _CHANCE_COPIES = 0.1
 # With fewer different records, or more copies of one, they are categories and not individuals.
 _FEWEST_RECORDS, _LARGEST_SHARE = 30, 0.05
 _LONG_TEXT = 20
-_SHARE_TO_WARN = 0.05
-_MOST_VALUES = 2**23
+_SHARE_TO_WARN, _FEWEST_TO_WARN = 0.05, 5
+_MOST_VALUES = 2**22
 
 
 def record_groups(nodes: Nodes) -> np.ndarray | None:
-    """Give each node a number that it shares with its twins alone, or None if there are none.
+    """Give each node the row of its first twin, or else its own. None if there are no twins.
 
     Twins have the same features, in more detail than chance explains. Nodes that merely agree in a
     few coarse columns are no twins. No label plays a part.
@@ -42,22 +42,31 @@ def record_groups(nodes: Nodes) -> np.ndarray | None:
     if isinstance(features, pd.DataFrame) and any(_fine_columns(features.iloc[firsts])):
         log_chances *= 2
     are_twins = (counts > 1) & (counts <= max(_LARGEST_SHARE * len(records), 2))
-    are_twins &= log_chances + math.log(len(records)) < math.log(_CHANCE_COPIES)
+    # Columns are seldom independent, so a common record must be the more unlikely to count.
+    are_twins &= log_chances + np.log(len(records) * counts**1.5) < math.log(_CHANCE_COPIES)
     if not are_twins.any():
         return None
     return np.where(are_twins[records], firsts[records], np.arange(len(records)))
 
 
-def check_no_twins(train: Any, held_out: Any) -> None:
-    """Warn if many held-out nodes have a twin among the training nodes of the same graph."""
-    are_nodes = isinstance(train, Nodes) and isinstance(held_out, Nodes)
-    if not are_nodes or train.graph.features_key != held_out.graph.features_key:
+def check_no_twins(X: Any, y: np.ndarray, X_held: Any, y_held: np.ndarray) -> None:
+    """Warn if many held-out nodes could be answered by looking up a twin among the training nodes.
+
+    Only nodes of one graph are compared.
+    """
+    are_nodes = isinstance(X, Nodes) and isinstance(X_held, Nodes)
+    if not are_nodes or X.graph.features_key != X_held.graph.features_key:
         return
-    if (share := _share_with_twin(train, held_out)) >= _SHARE_TO_WARN:
+    asked, twins, n_asked = _pair_twins(X, X_held)
+    if len(asked) < max(_SHARE_TO_WARN * n_asked, _FEWEST_TO_WARN):
+        return
+    truth, looked_up = (np.reshape(each, (len(asked), -1)) for each in (y_held[asked], y[twins]))
+    by_chance = np.random.default_rng(0).permutation(looked_up)
+    if (truth != looked_up).sum() < (truth != by_chance).sum() / 2:
         warnings.warn(
-            f"Possible leak: {share:.0%} of the held-out nodes repeat the features of a training "
-            "node exactly, so a model could score by memorising their labels. Keep identical "
-            "records on one side of the split.",
+            f"Possible leak: {len(asked) / n_asked:.0%} of the held-out nodes repeat the features "
+            "of a training node exactly, so a model could score by memorising their labels. Keep "
+            "identical records on one side of the split.",
             LeakWarning,
             stacklevel=2,
         )
@@ -68,17 +77,20 @@ def _key(train: Nodes, held_out: Nodes) -> Hashable:
 
 
 @remember(_key, entries=32)
-def _share_with_twin(train: Nodes, held_out: Nodes) -> float:
-    """Of a large table this is a lower bound, since it looks at a sample."""
+def _pair_twins(train: Nodes, held_out: Nodes) -> tuple[np.ndarray, np.ndarray, int]:
+    """Give held-out rows, a training row that is the twin of each, and how many were looked at.
+
+    A large table is sampled, so some of its twins are missed.
+    """
     features = train.graph.features
     width = features.nnz / features.shape[0] if sp.issparse(features) else train.shape[1]
     size, random = math.ceil(_MOST_VALUES / (width + 32)), np.random.default_rng(0)
-    known = random.permutation(np.unique(train.positions))[:size]
-    asked = random.permutation(np.setdiff1d(held_out.positions, train.positions))[:size]
-    groups = record_groups(Nodes(train.graph, np.concatenate([known, asked])))
-    if groups is None or not len(asked):
-        return 0.0
-    return float(np.isin(groups[len(known) :], groups[: len(known)]).mean())
+    known = random.permutation(np.unique(train.positions, return_index=True)[1])[:size]
+    asked = random.permutation(np.flatnonzero(~np.isin(held_out.positions, train.positions)))[:size]
+    positions = np.concatenate([train.positions[known], held_out.positions[asked]])
+    groups = record_groups(Nodes(train.graph, positions))
+    firsts = (np.arange(len(positions)) if groups is None else groups)[len(known) :]
+    return asked[firsts < len(known)], known[firsts[firsts < len(known)]], len(asked)
 
 
 def _as_codes(frame: pd.DataFrame) -> np.ndarray:
