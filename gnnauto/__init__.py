@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gnnauto.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
     from gnnauto.features import MapFeatures
@@ -11,7 +13,6 @@ if TYPE_CHECKING:
     from gnnauto.storage import load, save
     from gnnauto.tables import load_tables
 
-__version__ = "0.1.0"
 __all__ = [
     "AutoGNNClassifier",
     "AutoGNNRegressor",

@@ -38,6 +38,8 @@ from gnnauto.estimators.validation import (
 from gnnauto.features import EdgeEncoder, FeatureEncoder, NeighbourGraph, check_no_leak
 from gnnauto.graph import Graph, Graphs, Nodes
 from gnnauto.graph.cache import remember
+from gnnauto.graph.direction import EdgeRules
+from gnnauto.graph.operators import ScaledLaplacian, row_sums
 
 if TYPE_CHECKING:
     from gnnauto.estimators.batches import Feeder
@@ -81,6 +83,7 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
     weights_: list[np.ndarray]
     task_: Task
     config_: dict[str, Any]
+    edge_rules_: EdgeRules | None = None  # format 1
 
     def _defaults(self, options: dict[str, Any], facts: Facts) -> dict[str, Any]:
         """The value of each of the family's options that may be "auto"."""
@@ -108,11 +111,24 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         X_val, y_val : optional
             Other labelled examples. They choose the best epoch and are never trained on.
         """
+        return self._fit_copy(X, y, sample_weight, X_val, y_val, look_for_leaks=True)
+
+    def fit_checked(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """`fit`, for a search that has looked for leaks once for all its trials."""
+        return self._fit_copy(X, y, sample_weight, X_val, y_val, look_for_leaks=False)
+
+    def _fit_copy(
+        self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, look_for_leaks: bool
+    ) -> Self:
         options = self._options()
         resume = options["warm_start"] and self.__sklearn_is_fitted__()
         # Work on a copy, so that a failed fit leaves an earlier one whole.
         draft = self._draft(resume)
         training, validation = draft._read(options, resume, X, y, sample_weight, X_val, y_val)
+        if look_for_leaks:
+            check_no_leak(training.X, training.y, is_regressor(self))
         draft._fit(options, resume, training, validation)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(vars(draft))
@@ -152,13 +168,17 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
             )
         self.task_ = self.task_ if resume else task
         check_options_suit(options, task.kind, isinstance(examples, Graphs))
-        check_no_leak(examples, y, regression)
         if task.kind == "labels" and (y.sum(axis=1) == 1).all():
             warnings.warn(
                 "Each row of y has exactly one label, yet as a matrix it is a multilabel task. For "
                 "one class in each row, pass y.argmax(axis=1).",
                 stacklevel=3,
             )
+        if self.neighbours_ is None:
+            if not resume:
+                self.edge_rules_ = EdgeRules(examples, options["direction"])
+                self.table_options_ = self.edge_rules_.table_options
+            examples = self._examples(examples)
         held_out = None if y_val is None else self._examples(X_val)
         if options["inductive"] and self.neighbours_ is None:
             n_edges = examples.graph.n_edges
@@ -239,6 +259,18 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         if self.__sklearn_is_fitted__():  # a warm start keeps the network's shape
             can_precompute = self.config_["precomputed"]
         footprint = self._footprint(config)
+        if "laplacian" in config:
+            is_fixed = config["laplacian"] == "none" and config["lambda_max"] is None
+            if self.__sklearn_is_fitted__():
+                config["max_degree"] = self.config_.get("max_degree")
+                config["direction"] = self.config_.get("direction", "ignore")
+            elif is_fixed and not facts.whole_graphs:
+                config["max_degree"] = float(row_sums(examples.graph.incoming_weights).max())
+            else:
+                config["max_degree"] = None
+            names = "laplacian", "lambda_max", "direction", "max_degree"
+            operator = ScaledLaplacian(*(config[name] for name in names))
+            operator.check_stable(examples.graph, config["K"])
         config |= Planner(options, config, footprint, examples, held_out, can_precompute).plan()
         if config["batch_size"] is not None:
             config["consistency"] = 0.0
@@ -255,7 +287,9 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         """The options, with the architecture held to that of the first fit."""
         stays_in_batches = self.config_["precomputed"] and options["batch_size"] == "auto"
         kept = {"batch_size": self.config_["batch_size"]} if stays_in_batches else {}
-        for name in options.keys() & {*self._shape_options, "n_neighbors", "scaling"}:
+        for name in options.keys() & {*self._shape_options, "n_neighbors", "scaling"} - {
+            "direction"
+        }:
             if options[name] == "auto" and name != "lambda_max":
                 kept[name] = self.config_[name]
             elif options[name] != self.config_[name]:
@@ -343,7 +377,8 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         if self.neighbours_ is not None:
             return self.neighbours_.transform(require_table(self, X, reset=False))
         is_fitted = self.__sklearn_is_fitted__()
-        return require_examples(X, self.config_["readout"] is not None if is_fitted else None)
+        examples = require_examples(X, self.config_["readout"] is not None if is_fitted else None)
+        return examples if self.edge_rules_ is None else self.edge_rules_.admit(examples)
 
     def _feeder(self, graph: Graph) -> Feeder:
         from gnnauto.estimators.batches import Feeder
@@ -373,7 +408,7 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
     def _program(self) -> Program:
         from gnnauto.training.program import program_for
 
-        shape = tuple(self.config_[name] for name in self._shape_options)
+        shape = tuple(self.config_.get(name) for name in self._shape_options)
         return program_for((type(self), shape, self._widths()), self.task_.kind, self._network)
 
     def _run(self, X: Any, *, embed: bool) -> np.ndarray:
@@ -389,7 +424,8 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         fitted = self._program(), self.weights_, lambda: self.model_
         return run_network(*fitted, feeder, examples.positions, most_nodes, embed)
 
-    def _outputs(self, X: Any) -> np.ndarray:
+    def outputs(self, X: Any) -> np.ndarray:
+        """A column for each class's or label's probability, or for each value."""
         logits = self._run(X, embed=False)
         return self.task_.outputs(logits)
 
@@ -398,7 +434,7 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
 
         `X` may be of any graph with the same features.
         """
-        outputs = self._outputs(X)
+        outputs = self.outputs(X)
         return self.task_.decide(outputs)
 
     def transform(self, X: Any) -> np.ndarray:

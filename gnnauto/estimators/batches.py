@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-import tensorflow as tf
 
 from gnnauto import ops
 from gnnauto.features import EdgeEncoder, FeatureEncoder
@@ -30,10 +29,6 @@ from gnnauto.training.program import Batch
 
 _MOST_VALUES_COPIED = 2**22  # larger blocks share one copy of the features
 _MOST_VALUES_KEPT = 2**27  # mini-batches of more features encode their own rows
-
-
-def _bytes(tensors: Any) -> int:
-    return sum(4 * int(np.prod(tensor.shape)) for tensor in tf.nest.flatten(tensors))
 
 
 def _tensors(arrays: Any) -> Any:
@@ -87,10 +82,7 @@ class Feeder:
         yield from np.split(members, np.flatnonzero(np.diff(runs)) + 1)
 
     @remember(
-        lambda self, targets, trainable: (*self.key, content_key(targets), trainable),
-        entries=24,
-        megabytes=512,
-        size=_bytes,
+        lambda self, targets, trainable: (*self.key, content_key(targets), trainable), entries=24
     )
     def exact(self, targets: np.ndarray, trainable: bool) -> Batch:
         return self.batch(self.block(targets), trainable)
@@ -146,17 +138,12 @@ class Feeder:
         return isinstance(self.graph.features, pd.DataFrame)
 
     @cached_property
-    @remember(
-        lambda self: self.features_key,
-        entries=2,
-        megabytes=1024,
-        size=lambda matrix: 8 * matrix.nnz if sp.issparse(matrix) else _bytes(matrix),
-    )
+    @remember(lambda self: self.features_key, entries=2)
     def _all_features(self) -> Any:
         return _tensors(self.encoder.transform(self.graph))
 
     @cached_property
-    @remember(lambda self: self.key, entries=2, megabytes=512, size=_bytes)
+    @remember(lambda self: self.key, entries=2)
     def _edge_features(self) -> np.ndarray:
         assert self.edge_encoder is not None
         return AttentionEdges().with_loops(self.graph, self.edge_encoder.transform(self.graph))

@@ -44,6 +44,8 @@ class ChebNet(GraphEstimator):
         "lambda_max",
         "filter",
         "filter_start",
+        "direction",
+        "max_degree",
     )
     _can_precompute = True
 
@@ -77,6 +79,8 @@ class ChebNet(GraphEstimator):
         from gnnauto.training.network import UNINITIALISED
 
         spectral = {name: config[name] for name in ("K", "laplacian", "lambda_max")}
+        spectral["direction"] = config.get("direction", "ignore")  # format 1
+        spectral["max_degree"] = config.get("max_degree")
         n_hidden = config["n_layers"] - (not config["linear_head"])
         widths = [config["hidden_size"]] * n_hidden + [n_outputs]
         layers: list[tuple[Any, int]] = [(None, width) for width in widths]

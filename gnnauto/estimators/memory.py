@@ -2,11 +2,9 @@
 
 import math
 import re
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
+from gnnauto.machine import memory_size as memory_size
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _COPIES_OF_WEIGHTS = 8  # the old and new of Adam's three vectors, the gradient and the best
@@ -28,14 +26,6 @@ def format_size(size: float) -> str:
         (unit for unit in _UNITS if _UNITS[unit] <= size), key=_UNITS.__getitem__, default=""
     )
     return f"{size / _UNITS[unit]:,.1f} {unit.upper()}B" if unit else f"{size:g} bytes"
-
-
-def memory_size() -> float:
-    """The machine's or container's memory. What is free would vary from run to run."""
-    size = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):
-        size = min(size, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return size
 
 
 class Shape(NamedTuple):

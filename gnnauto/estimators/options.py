@@ -11,6 +11,7 @@ from sklearn.metrics import get_scorer_names
 from gnnauto.estimators.memory import parse_size
 from gnnauto.features.encoder import SCALINGS
 from gnnauto.graph.blocks import READOUTS
+from gnnauto.graph.direction import DIRECTIONS
 from gnnauto.graph.operators import LAPLACIANS
 
 ACTIVATIONS = ("relu", "elu", "gelu", "leaky_relu", "selu", "sigmoid", "silu", "tanh", "linear")
@@ -51,6 +52,7 @@ _ALLOWED: dict[str, list[Any]] = {
     "residual": ["auto", _FLAG],
     "norm": [None, "layer", "batch"],
     "activation": list(ACTIVATIONS),
+    "direction": list(DIRECTIONS),
     "readout": ["auto", *READOUTS],
     "heads": [_count()],
     "output_heads": [_count()],

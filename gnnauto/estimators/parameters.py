@@ -22,6 +22,7 @@ class Parameters:
     residual: bool | str = "auto"
     norm: str | None = None
     readout: str = "auto"
+    direction: str = "forward"
     dropout: float | str = "auto"
     input_dropout: float | None = None
     l2: float | str = "auto"

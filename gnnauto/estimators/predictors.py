@@ -25,7 +25,7 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of ``classes_``, or of each label."""
-        return self._outputs(X)
+        return self.outputs(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. With several labels, a row counts only if all are right."""

@@ -15,6 +15,9 @@ _SHARED = """n_layers : int, default=2
         The normalisation of hidden layers.
     readout : {"auto", "sum", "mean", "max", "attention"}, default="auto"
         How the nodes of a whole graph are pooled. "auto" is "sum".
+    direction : {"forward", "ignore"}, default="forward"
+        On a directed graph, "forward" lets a node hear its sources alone. "ignore" takes the
+        undirected graph.
     activation : str
         The name of the hidden layers' Keras activation.
     dropout : float or "auto", default="auto"

@@ -12,6 +12,11 @@ DIRECTIONS = ("forward", "ignore")
 _Examples = TypeVar("_Examples", bound=Nodes | Graphs)
 
 
+def check_direction(direction: Any) -> None:
+    if not (isinstance(direction, str) and direction in DIRECTIONS):
+        raise ValueError(f'direction must be "forward" or "ignore", got {direction!r}.')
+
+
 @stored("edge rules")
 class EdgeRules:
     """What a model remembers of its training graph's edges.
@@ -25,8 +30,7 @@ class EdgeRules:
     """
 
     def __init__(self, examples: Nodes | Graphs, direction: str) -> None:
-        if not (isinstance(direction, str) and direction in DIRECTIONS):
-            raise ValueError(f'direction must be "forward" or "ignore", got {direction!r}.')
+        check_direction(direction)
         graph = examples.graph
         self.direction = direction
         self.table_options: dict[str, Any] = graph.table_options

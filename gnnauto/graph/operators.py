@@ -10,12 +10,19 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from gnnauto.graph.cache import remember
+from gnnauto.graph.direction import check_direction
 from gnnauto.graph.graph import Graph
 
 LAPLACIANS = ("sym", "rw", "none")
 _MOST_NODES_FOR_DENSE_SPECTRUM = 200
 _SPECTRUM_TOLERANCE = 1e-4  # lets a rounded lambda_max pass
+_MOST_GAIN = 30  # of a Chebyshev term over the first; five terms stay under it on any graph
+_ALWAYS_STABLE_TERMS = 5
 _ENTRIES_PER_BAND = 2**20  # float64 temporaries are made for so many edges at a time
+
+
+class UnstableFilterError(ValueError):
+    """A Chebyshev filter would blow up on this directed graph."""
 
 
 class Operator(Protocol):
@@ -29,12 +36,7 @@ class Operator(Protocol):
     def __hash__(self) -> int: ...
 
 
-@remember(
-    lambda operator, graph: (operator, graph.structure_key, graph.n_anchored),
-    entries=8,
-    megabytes=1024,
-    size=lambda matrix: 8 * matrix.nnz + 4 * matrix.shape[0],
-)
+@remember(lambda operator, graph: (operator, graph.structure_key, graph.n_anchored), entries=8)
 def message_matrix(operator: Operator, graph: Graph) -> sp.csr_array:
     return operator.build(graph)
 
@@ -47,7 +49,7 @@ def _bands(matrix: sp.csr_array) -> Iterator[tuple[slice, slice]]:
         yield slice(low, high), slice(matrix.indptr[low], matrix.indptr[high])
 
 
-def _row_sums(matrix: sp.csr_array) -> np.ndarray:
+def row_sums(matrix: sp.csr_array) -> np.ndarray:
     sums, filled = np.zeros(matrix.shape[0]), np.diff(matrix.indptr) > 0
     for rows, entries in _bands(matrix):
         starts = matrix.indptr[rows][filled[rows]] - entries.start
@@ -63,17 +65,21 @@ def _with_diagonal(matrix: sp.csr_array, diagonal: np.ndarray) -> sp.csr_array:
 
 @dataclass(frozen=True)
 class AttentionEdges:
-    """The logarithm of each edge's weight, with a loop of the node's mean incoming weight."""
+    """The logarithm of each edge's weight over its target's mean, which is the loop's weight."""
 
     def build(self, graph: Graph) -> sp.csr_array:
-        incoming = graph.incoming
-        counts = np.diff(incoming.indptr)
-        loops = np.where(counts > 0, _row_sums(incoming) / np.maximum(counts, 1), 1)
-        matrix = _with_diagonal(incoming, loops)
+        matrix = _with_diagonal(graph.incoming, np.ones(graph.n_nodes))
+        matrix.data = np.zeros(matrix.nnz, np.float32)  # pages never written take no memory
         if graph.weighted:
-            np.log(matrix.data, out=matrix.data)
-        else:
-            matrix.data = np.zeros(matrix.nnz, np.float32)  # pages never written take no memory
+            weights = graph.incoming_weights
+            counts = np.diff(weights.indptr)
+            loops = np.log(np.where(counts > 0, row_sums(weights) / np.maximum(counts, 1), 1))
+            for rows, entries in _bands(weights):
+                targets = np.repeat(np.arange(rows.start, rows.stop), counts[rows])
+                # An entry moves on by the loops of the rows above it, and perhaps by its own row's.
+                places = np.arange(entries.start, entries.stop) + targets
+                places += weights.indices[entries] > targets
+                matrix.data[places] = np.log(weights.data[entries]) - loops[targets]
         return matrix
 
     def scale_up(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -92,59 +98,100 @@ class AttentionEdges:
 
 @dataclass(frozen=True)
 class ScaledLaplacian:
-    """2 L / λmax − I on the undirected graph, whose spectrum lies in [−1, 1].
+    """2 L / λmax − I, whose spectrum lies in [−1, 1] or, if directed, in the unit disc.
 
     In a union of graphs, each has its own λmax.
     """
 
     laplacian: str = "sym"
     lambda_max: float | str | None = None
+    direction: str = "forward"
+    max_degree: float | None = None
+    """For laplacian="none": λmax is twice this, or twice a node's own degree if that is more."""
 
     def __post_init__(self) -> None:
         if self.laplacian not in LAPLACIANS:
             raise ValueError(f"laplacian must be one of {LAPLACIANS}, got {self.laplacian!r}.")
+        check_direction(self.direction)
         value = self.lambda_max
         is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
         if not (0 < float(value or 0) < np.inf if is_number else value in (None, "auto")):
             raise ValueError(f"lambda_max must be None, 'auto' or a number > 0, got {value!r}.")
 
     def build(self, graph: Graph) -> sp.csr_array:
-        # New rows of a k-NN graph hear the training rows, and must not be heard back.
-        adjacency = graph.undirected if graph.n_anchored is None else graph.incoming
-        factors = 2 / self._largest_eigenvalues(graph, adjacency)
+        graph = self._heard(graph)
+        # A λmax that is computed or checked is in the units of `incoming`.
+        is_relative = self.laplacian == "none" and self.max_degree is None
+        adjacency = graph.incoming if is_relative else graph.incoming_weights
+        factors = 2 / self._largest_eigenvalues(graph)
         diagonal, neighbours = _laplacian_parts(adjacency, self.laplacian, -factors, np.float32)
         return _with_diagonal(neighbours, diagonal * factors - 1)
 
     def scale_up(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
         return values * shares
 
-    def _largest_eigenvalues(self, graph: Graph, adjacency: sp.csr_array) -> np.ndarray:
-        """λmax of the graph that each node belongs to."""
+    def check_stable(self, graph: Graph, n_terms: int) -> None:
+        """Refuse so many terms that they grow out of hand, as they can along one-way edges."""
+        if n_terms <= _ALWAYS_STABLE_TERMS or not self._heard(graph).directed:
+            return
+        matrix = message_matrix(self, graph)
+        previous = np.random.default_rng(0).choice(np.float32([-1, 1]), (graph.n_nodes, 2))
+        current = matrix @ previous
+        limit = _MOST_GAIN * max(1, np.abs(current).max())
+        for term in range(2, n_terms):
+            previous, current = current, 2 * (matrix @ current) - previous
+            if term >= _ALWAYS_STABLE_TERMS and np.abs(current).max() > limit:
+                raise UnstableFilterError(
+                    f"A Chebyshev filter with K={n_terms} is not stable on this directed graph: "
+                    f"its terms grow over {_MOST_GAIN}-fold along the one-way edges. Use K={term} "
+                    'or less, or another family, or pass direction="ignore" to filter on the '
+                    "undirected graph, where a node also hears its targets."
+                )
+
+    def _heard(self, graph: Graph) -> Graph:
+        # New rows of a k-NN graph hear the training rows, and must not be heard back.
+        ignores = self.direction == "ignore" and graph.n_anchored is None
+        return graph.without_direction() if ignores else graph
+
+    def _largest_eigenvalues(self, graph: Graph) -> np.ndarray:
+        """The λmax by which each node's row is divided."""
         if self.lambda_max is None and self.laplacian != "none":
             return np.full(graph.n_nodes, 2.0)
-        if graph.offsets is None or graph.member_weight_scales is None:
+        if self.max_degree is not None:
+            degrees = np.maximum(row_sums(graph.incoming_weights), self.max_degree)
+            return 2 * np.where(degrees > 0, degrees, 1)
+        adjacency, scales = graph.incoming, graph._structure.member_scales
+        if graph.offsets is None or scales is None:
             n_heard = graph.n_anchored
             square = adjacency if n_heard is None else adjacency[:n_heard, :n_heard]
-            return np.full(graph.n_nodes, self._settle(square, graph.undirected_weight_scale))
-        members = zip(pairwise(graph.offsets), graph.member_weight_scales, strict=True)
+            one_way = graph.directed and n_heard is None
+            return np.full(graph.n_nodes, self._settle(square, graph.weight_scale, one_way))
+        squares = (adjacency[low:high, low:high] for low, high in pairwise(graph.offsets))
         values = [
-            self._settle(adjacency[low:high, low:high], unit) for (low, high), unit in members
+            self._settle(square, unit, graph.directed and (square != square.T).nnz > 0)
+            for square, unit in zip(squares, scales, strict=True)
         ]
         return np.repeat(values, np.diff(graph.offsets))
 
-    def _settle(self, square: sp.csr_array, weight_scale: float) -> float:
+    def _settle(self, square: sp.csr_array, weight_scale: float, one_way: bool) -> float:
         normalised = self.laplacian != "none"
+
+        def largest() -> float:
+            if one_way:  # the eigenvalues are complex, so Gershgorin's bound stands in
+                return 2.0 if normalised else 2 * row_sums(square).max()
+            return largest_eigenvalue(square, normalised)
+
         if self.lambda_max in (None, "auto"):
-            return largest_eigenvalue(square, normalised) or 1.0  # no edges: any scale gives −I
+            return largest() or 1.0  # no edges: any scale gives −I
         unit = 1.0 if normalised else weight_scale
         given = float(self.lambda_max) / unit  # type: ignore[arg-type]
-        if given < _spectrum_bound(square, normalised):
-            true = largest_eigenvalue(square, normalised)
-            if given < true * (1 - _SPECTRUM_TOLERANCE):
-                raise ValueError(
-                    f"lambda_max={self.lambda_max} lies below this graph's largest eigenvalue, "
-                    f"{true * unit:.5g}, so the filter would blow up. Use lambda_max='auto'."
-                )
+        may_be_below = one_way or given < _spectrum_bound(square, normalised)
+        if may_be_below and given < (true := largest()) * (1 - _SPECTRUM_TOLERANCE):
+            raise (UnstableFilterError if one_way else ValueError)(
+                f"lambda_max={self.lambda_max} lies below this graph's largest eigenvalue, "
+                f"{true * unit:.5g}, so the filter would blow up. Use lambda_max='auto'"
+                + (', or direction="ignore".' if one_way else ".")
+            )
         return given
 
 
@@ -152,12 +199,16 @@ def _laplacian_parts(
     adjacency: sp.csr_array, kind: str, factors: np.ndarray | float, dtype: type
 ) -> tuple[np.ndarray, sp.csr_array]:
     """The diagonal d of L = diag(d) − N, and N with its rows multiplied by `factors`."""
-    degrees, counts = _row_sums(adjacency), np.diff(adjacency.indptr)
+    degrees, counts = row_sums(adjacency), np.diff(adjacency.indptr)
     scale = np.where(degrees > 0, degrees, 1) ** {"sym": -0.5, "rw": -1, "none": 0}[kind]
     by_row, values = scale * factors, np.empty(adjacency.nnz, dtype)
     for rows, entries in _bands(adjacency):
         band = adjacency.data[entries] * np.repeat(by_row[rows], counts[rows])
-        values[entries] = band * scale.take(adjacency.indices[entries]) if kind == "sym" else band
+        if kind == "sym":
+            # Along a one-way edge a source may hear less than it sends, or nothing.
+            theirs = degrees.take(adjacency.indices[entries])
+            band /= np.sqrt(np.maximum(theirs, adjacency.data[entries], out=theirs), out=theirs)
+        values[entries] = band
     neighbours = sp.csr_array((values, adjacency.indices, adjacency.indptr), adjacency.shape)
     return degrees if kind == "none" else np.ones_like(degrees), neighbours
 
@@ -166,7 +217,7 @@ def _spectrum_bound(adjacency: sp.csr_array, normalised: bool) -> float:
     if normalised:
         return 2.0
     # Anderson and Morley: the largest degree sum over an edge.
-    degrees, counts, bound = _row_sums(adjacency), np.diff(adjacency.indptr), 0.0
+    degrees, counts, bound = row_sums(adjacency), np.diff(adjacency.indptr), 0.0
     for rows, entries in _bands(adjacency):
         sums = np.repeat(degrees[rows], counts[rows]) + degrees[adjacency.indices[entries]]
         bound = sums.max(initial=bound)

@@ -54,6 +54,8 @@ class ChebConv(ProjectingLayer):
         *,
         laplacian: str = "sym",
         lambda_max: float | str | None = None,
+        direction: str = "forward",
+        max_degree: float | None = None,
         activation: Any = None,
         use_bias: bool = True,
         kernel_initializer: Any = "glorot_uniform",
@@ -74,7 +76,7 @@ class ChebConv(ProjectingLayer):
         )
         self.K = check_count("K", K)
         self.hops = self.K - 1
-        self.operator = ScaledLaplacian(laplacian, lambda_max)
+        self.operator = ScaledLaplacian(laplacian, lambda_max, direction, max_degree)
 
     def output_width(self, input_width: int) -> int:
         return self.units
@@ -119,6 +121,10 @@ class ChebConv(ProjectingLayer):
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"K": self.K} | asdict(self.operator)
 
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**{"direction": "ignore"} | config)
+
 
 @keras.saving.register_keras_serializable("gnnauto")
 class ChebFilter(GraphLayer):
@@ -148,6 +154,8 @@ class ChebFilter(GraphLayer):
         start: str = "flat",
         laplacian: str = "sym",
         lambda_max: float | str | None = None,
+        direction: str = "forward",
+        max_degree: float | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -156,7 +164,7 @@ class ChebFilter(GraphLayer):
         self.start = start
         self.K = check_count("K", K)
         self.hops = self.K - 1
-        self.operator = ScaledLaplacian(laplacian, lambda_max)
+        self.operator = ScaledLaplacian(laplacian, lambda_max, direction, max_degree)
 
     def output_width(self, input_width: int) -> int:
         return input_width
@@ -193,3 +201,7 @@ class ChebFilter(GraphLayer):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"K": self.K, "start": self.start} | asdict(self.operator)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**{"direction": "ignore"} | config)

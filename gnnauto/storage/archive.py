@@ -11,13 +11,13 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 import numpy as np
 from sklearn.base import BaseEstimator
 
-import gnnauto
 from gnnauto.storage.atomic import replacing
 from gnnauto.storage.known_types import name_of
 from gnnauto.storage.members import check_members, read_member, room_for, unpacked_size
 from gnnauto.storage.others import foreign_types, read_others
 from gnnauto.storage.packing import Packer
 from gnnauto.storage.unpacking import Unpacker, UntrustedError
+from gnnauto.version import __version__
 
 FORMAT = 1
 _MANIFEST, _MODEL, _OTHERS = "gnnauto.json", "model.json", "others.skops"
@@ -56,7 +56,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     others = packer.finish()
     manifest: dict[str, Any] = {
         "format": FORMAT,
-        "gnnauto": gnnauto.__version__,
+        "gnnauto": __version__,
         "model": type(model).__name__,
         "left_out": sorted(packer.left_out),
         "needs_trust": sorted(packer.needs_trust),

@@ -195,13 +195,7 @@ class Program:
         return State(Weights(trained, tracked), mean, square, memory, steps, seeds), loss + penalty
 
 
-# With a weight for each node id, a network's variables are large. The latest is always kept.
-@remember(
-    lambda architecture, kind, build: (architecture, kind, preferred()),
-    entries=16,
-    megabytes=1024,
-    size=lambda program: min(4 * program.network.count_params(), 2**30),
-)
+@remember(lambda architecture, kind, build: (architecture, kind, preferred()), entries=16)
 def program_for(architecture: tuple[Any, ...], kind: str, build: Callable[[], Network]) -> Program:
     """The shared program of the networks that `architecture` identifies."""
     if keras.backend.backend() != "tensorflow":

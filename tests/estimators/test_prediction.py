@@ -43,8 +43,9 @@ def test_it_learns_more_than_the_features_tell(fitted, data):
 def test_renumbering_nodes_and_shuffling_edges_change_nothing(fitted, data, seed):
     shuffle = np.random.default_rng(seed).permutation
     nodes, edges = shuffle(len(data.y)), shuffle(len(data.edges))
+    unit = 1 if fitted.config_.get("laplacian") == "none" else 7  # D − A has the weights' units
     other = Graph(
-        data.features[nodes], ids=nodes, edges=data.edges[edges], weights=7 * data.weights[edges]
+        data.features[nodes], ids=nodes, edges=data.edges[edges], weights=unit * data.weights[edges]
     )
     found = fitted.predict_proba(other.nodes(data.graph.ids))
     assert_allclose(found, fitted.predict_proba(data.graph), atol=1e-4)
@@ -59,8 +60,8 @@ def test_a_few_nodes_get_exactly_what_they_get_among_all(fitted, data):
 
 def test_other_weights_or_features_are_not_answered_from_a_cache(fitted, data):
     before = fitted.predict_proba(data.graph)
-    unweighted, flipped = Graph(data.features, edges=data.edges), -data.features
-    for other in (unweighted, data.graph.with_features(flipped)):
+    reweighted = Graph(data.features, edges=data.edges, weights=data.weights[::-1])
+    for other in (reweighted, data.graph.with_features(-data.features)):
         assert np.abs(fitted.predict_proba(other) - before).max() > 0.01
 
 

@@ -40,18 +40,23 @@ def dense_gat(A, x, kernel, attention, bias, merge):
     return np.tanh((np.hstack(outputs) if merge == "concat" else np.mean(outputs, axis=0)) + bias)
 
 
-def dense_polynomials(A, kind, laplacian, lambda_max, terms):
-    if "directed" in kind:
+def dense_polynomials(A, kind, laplacian, lambda_max, terms, direction="forward"):
+    one_way = "directed" in kind and direction == "forward"
+    if "directed" in kind and not one_way:
         A = A + A.T if "weighted" in kind else np.maximum(A, A.T)
+    A = A.T
     degrees = A.sum(axis=1)
     inverse = 1 / np.where(degrees > 0, degrees, 1)
+    of_sources = np.where(A > 0, np.maximum(degrees, A), 1)
     L = {
         "none": np.diag(degrees) - A,
-        "sym": np.eye(N) - np.sqrt(inverse)[:, None] * A * np.sqrt(inverse),
+        "sym": np.eye(N) - np.sqrt(inverse)[:, None] * A / np.sqrt(of_sources),
         "rw": np.eye(N) - inverse[:, None] * A,
     }[laplacian]
     if lambda_max is None and laplacian != "none":
         lambda_max = 2
+    elif lambda_max in (None, "auto") and one_way:
+        lambda_max = 2 * L.diagonal().max()
     elif lambda_max in (None, "auto"):
         lambda_max = np.linalg.eigvals(L).real.max() or 1
     polynomials = [np.eye(N), 2 * L / lambda_max - np.eye(N)]
@@ -108,8 +113,9 @@ def test_gat(merge, kind, implementation):
     ],
 )
 def test_cheb_conv(laplacian, lambda_max, units, terms, kind, implementation):
-    layer = ChebConv(units, terms, laplacian=laplacian, lambda_max=lambda_max)
-    T = dense_polynomials(adjacency(kind), kind, laplacian, lambda_max, terms)
+    direction = "ignore" if implementation == "portable" else "forward"
+    layer = ChebConv(units, terms, laplacian=laplacian, lambda_max=lambda_max, direction=direction)
+    T = dense_polynomials(adjacency(kind), kind, laplacian, lambda_max, terms, direction)
     assert_follows(
         lambda x, kernel, bias: (T @ x @ kernel).sum(axis=0) + bias, layer, kind, implementation
     )
