@@ -77,7 +77,9 @@ def test_bad_features(make, data):
     with pytest.raises(ValueError, match="NaN"):
         make(n_neighbors=3).fit(np.where(data.features > 2, np.nan, data.features), data.y)
     with pytest.raises(ValueError, match=r"4 features.*5 features"):
-        make().fit(*data.train).predict(Graph(data.features[:, :4], edges=data.edges))
+        make().fit(*data.train).predict(
+            Graph(data.features[:, :4], edges=data.edges, weights=data.weights)
+        )
 
 
 def test_text_ids_reveal_a_misordered_series_and_an_overlap_in_a_rebuilt_graph(data):
