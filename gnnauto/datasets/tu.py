@@ -142,7 +142,7 @@ class _Files:
             names += [f"attribute_{column}" for column in range(attributes.shape[1])]
         labels = self.read(f"{kind}_labels", n_rows, f"{kind}s")
         if labels is not None and n_rows:
-            one_hot = OneHotEncoder().fit(labels)
+            one_hot = OneHotEncoder().set_output(transform="default").fit(labels)
             blocks.append(sp.csr_array(one_hot.transform(labels)))
             for column, values in enumerate(one_hot.categories_):
                 names += [f"label{f'_{column}' if column else ''}={value}" for value in values]

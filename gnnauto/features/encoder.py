@@ -8,9 +8,18 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 
+from gnnauto.features.changes import (
+    MIN_VALUES,
+    Cells,
+    NumberProfile,
+    Profile,
+    rows_to_watch,
+    warn_of,
+)
 from gnnauto.features.identity import IdentityEncoder
 from gnnauto.features.scaling import Scaler, is_mostly_zeros, join_blocks
-from gnnauto.features.table import TableEncoder
+from gnnauto.features.standardising import dense
+from gnnauto.features.table import TableEncoder, select_columns
 from gnnauto.graph import Graph
 from gnnauto.graph.arrays import content_key
 from gnnauto.graph.ids import examples
@@ -48,7 +57,11 @@ class FeatureEncoder(BaseEstimator):
         Equal for encoders that transform alike.
     notes_ : list of str
         What a user should know, such as the columns left out.
+    profile_ : Profile or None
+        What the columns looked like, for `warn_of_changes`.
     """
+
+    profile_: Profile | None = None  # format 1
 
     def __init__(
         self, scaling: str | None = "auto", degrees: bool = False, sizes: bool = False
@@ -99,6 +112,7 @@ class FeatureEncoder(BaseEstimator):
         unsettled = None if self.scaling == "auto" else self.scaling
         self.scaling_ = scaler.scaling if scaler else unsettled
         self.key_ = state_key([self.columns_, parts])
+        self.profile_ = self._profile(graph)
         return self
 
     def transform(self, graph: Graph, positions: Any = None) -> Any:
@@ -128,13 +142,51 @@ class FeatureEncoder(BaseEstimator):
             )
         return join_blocks(blocks, self.sparse_)
 
+    def warn_of_changes(self, graph: Graph) -> None:
+        """Warn of columns that are blank, unseen or on another scale, in enough rows to tell."""
+        # The anchored nodes are the training rows.
+        first = graph.n_anchored or 0
+        if self.profile_ is None or graph.n_nodes - first < MIN_VALUES:
+            return
+        if graph.features_key == self.profile_.key:
+            return
+        rows = first + rows_to_watch(graph.n_nodes - first, self.values_per_row_)
+        if self.table_ is not None:
+            warn_of(self.profile_.changes(*self._table_sample(graph, rows)), "features")
+            return
+        self._check_count(graph)
+        features, columns = graph.features, self.profile_.numbers.names
+        is_frame = isinstance(features, pd.DataFrame)
+        sample = _frame_numbers(features.iloc[rows]) if is_frame else features[rows]
+        changes = self.profile_.changes(dense(sample[:, columns]).astype(np.float64), [])
+        if is_frame:
+            changes = {features.columns[column]: fault for column, fault in changes.items()}
+        warn_of(changes, "features", by_position=True)
+
+    def _profile(self, graph: Graph) -> Profile | None:
+        rows = rows_to_watch(graph.n_nodes, self.values_per_row_)
+        if self.table_ is not None and self.table_.width:
+            numbers, labels = self._table_sample(graph, rows)
+            profile = NumberProfile(numbers, self.table_.number_sources)
+            return Profile(graph.features_key, profile, labels)
+        if self.scaler_ is None:
+            return None
+        sample = graph.features[rows]
+        # A column that is seldom filled shows no scale.
+        columns = np.flatnonzero((sample != 0).sum(axis=0) >= max(MIN_VALUES, len(rows) / 10))
+        numbers = dense(sample[:, columns]).astype(np.float64)
+        return Profile(graph.features_key, NumberProfile(numbers, columns.tolist()), [])
+
+    def _table_sample(self, graph: Graph, rows: np.ndarray) -> tuple[np.ndarray, list[Cells]]:
+        assert self.table_ is not None
+        frame = select_columns(self._table_rows(graph, rows), self.table_.names)
+        return self.table_.read_numbers(frame), self.table_.known_cells(frame)
+
     def sources(self, columns: list[Any]) -> list[Any]:
         """Name what lies behind each encoded column, given the names of an array's `columns`."""
         names = list(columns) if self.scaler_ else []
-        if table := self.table_:
-            names += [reader.name for reader in table.numbers]
-            names += [table.numbers[column].name for column in table.gapped]
-            names += [reader.name for reader in table.others for _ in range(reader.width)]
+        if self.table_:
+            names += self.table_.sources
         if identity := self.identity_:
             names += ["(degree)"] * identity.scaler.width + ["(node id)"] * identity.n_ids
         return names + ["(graph size)"] * bool(self.sizes_)

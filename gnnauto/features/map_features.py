@@ -15,7 +15,7 @@ from gnnauto.graph import Graph, Graphs, Nodes, as_examples
 from gnnauto.graph.arrays import content_key
 
 
-class MapFeatures(TransformerMixin, BaseEstimator):
+class MapFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     """Apply a scikit-learn transformer to a graph's features.
 
     The transformer is fitted on the nodes given to `fit`, with their labels. It then maps the
@@ -59,6 +59,29 @@ class MapFeatures(TransformerMixin, BaseEstimator):
             return self.fit(X, y, **fit_params).transform(X)
         return self._transform(X, self._fit("fit_transform", X, y, fit_params))
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose the container in which the transformer gives its features.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas"}, optional
+            With "pandas" the graph's features are a DataFrame, and so keep their names. The
+            result is `Nodes`, a graph or graphs either way. None changes nothing.
+        """
+        if transform not in (None, "default", "pandas"):
+            raise ValueError(f'transform must be "default" or "pandas", not {transform!r}.')
+        if transform is not None:
+            # The transformer may be in use elsewhere.
+            self.transformer = clone(self.transformer).set_output(transform=transform)
+            if hasattr(self, "transformer_"):
+                self.transformer_.set_output(transform=transform)
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Give the transformer's names for the mapped features."""
+        check_is_fitted(self)
+        return self.transformer_.get_feature_names_out(input_features)
+
     def _fit(self, method: str, X: Any, y: Any, fit_params: dict[str, Any]) -> Any:
         given = _with_features(X)
         nodes, y = (given.graph.nodes(), None) if isinstance(given, Graphs) else (given, y)
@@ -93,11 +116,16 @@ class MapFeatures(TransformerMixin, BaseEstimator):
         if isinstance(given, Nodes):
             return graph if isinstance(X, Graph) else Nodes(graph, given.positions)
         assert graph.offsets is not None
-        rows = graph.features.iloc if isinstance(graph.features, pd.DataFrame) else graph.features
         return [
-            member.with_features(rows[start:stop], lineage=graph.lineage)
+            member.with_features(_rows(graph.features, start, stop), lineage=graph.lineage)
             for member, (start, stop) in zip(given, pairwise(graph.offsets), strict=True)
         ]
+
+
+def _rows(matrix: Any, start: int, stop: int) -> Any:
+    if isinstance(matrix, pd.DataFrame):
+        return matrix.iloc[start:stop].reset_index(drop=True)
+    return matrix[start:stop]
 
 
 def _replace_rows(matrix: Any, positions: np.ndarray, rows: Any) -> Any:

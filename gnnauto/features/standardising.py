@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gnnauto.graph.arrays import aligned_empty, row_slices
+from gnnauto.graph.arrays import aligned_empty, row_slices, sample_rows
 
 # A column that reaches this many robust deviations from its median has a heavy tail.
 _HEAVY_TAIL = 8.0
@@ -31,8 +31,7 @@ class Standardiser:
         low, high = np.nan_to_num(low), np.nan_to_num(high)
 
         # Sums are taken about the median, so that a small spread near 1e6 is not rounded away.
-        size = min(n_rows, _QUANTILE_ROWS)
-        chosen = np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+        chosen = sample_rows(n_rows, _QUANTILE_ROWS)
         sample = np.array(dense(matrix[chosen]).T, np.float64, order="C")
         self.median = _row_medians(sample, fallback=low)
         distances = np.abs(sample - self.median[:, None])

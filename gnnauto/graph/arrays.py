@@ -10,6 +10,8 @@ import pandas as pd
 import scipy.sparse as sp
 import xxhash
 
+from gnnauto.graph.cells import arrow, holds_lists, lengths
+
 T = TypeVar("T")
 
 MAX_INDEX = np.iinfo(np.int32).max
@@ -46,6 +48,13 @@ def row_slices(n_rows: int, width: int) -> Iterator[slice]:
     """Cut rows into pieces whose float64 copies stay in the processor's cache."""
     step = max(1, _CHUNK_VALUES // max(1, width))
     return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def sample_rows(n_rows: int, size: int) -> np.ndarray:
+    """Give at most `size` rows in order, the same on every call. A stride could follow a cycle."""
+    if n_rows <= size:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
 
 def square_csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray) -> sp.csr_array:
@@ -107,7 +116,18 @@ def content_key(*parts: Any) -> str:
 
 
 def _column_key(column: pd.Series) -> str:
-    # Object cells may be unhashable, such as lists.
-    cells = column.map(repr) if column.dtype == object else column
-    hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+    if holds_lists(column):
+        lists = arrow(column)
+        parts = np.asarray(lists.is_null()), lengths(lists), np.asarray(lists.flatten())
+        return content_key(column.name, *parts)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        hashes = pd.util.hash_array(column.to_numpy())
+    else:
+        # Object cells may be unhashable, such as dicts.
+        cells = column.map(_in_full) if column.dtype == object else column
+        hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy()
     return content_key(column.name, str(column.dtype), hashes)
+
+
+def _in_full(cell: Any) -> str:
+    return repr(cell.tolist() if isinstance(cell, np.ndarray) else cell)

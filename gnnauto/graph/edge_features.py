@@ -16,9 +16,10 @@ import scipy.sparse as sp
 from pandas.api.types import infer_dtype
 
 from gnnauto.graph.arrays import content_key, freeze, stack_csr
+from gnnauto.graph.cells import comparable, holds_lists
 from gnnauto.graph.ids import examples
 from gnnauto.graph.merging import Merge
-from gnnauto.graph.node_features import as_numbers, check_frame
+from gnnauto.graph.node_features import as_numbers, checked_frame
 
 # The commonest categories of a column get a one-hot column each. Every edge pays for each.
 MAX_CATEGORIES = 32
@@ -146,13 +147,12 @@ def merge_edge_features(given: Any, merge: Merge, n_edges: int) -> EdgeTable | N
 
 
 def _from_frame(frame: pd.DataFrame, merge: Merge) -> EdgeTable:
-    check_frame(frame)
     numbers, blocks, categories = {}, [], []
-    for name, column in frame.items():
-        if (values := _numbers(column)) is not None:
+    for name, column in checked_frame(frame).items():
+        if not holds_lists(column) and (values := _numbers(column)) is not None:
             numbers[name] = values
         elif column.count():
-            codes, texts = _codes(column)
+            codes, texts = _codes(comparable(column))
             blocks.append(merge.shares(codes, len(texts)))
             categories += [(name, text) for text in texts]
     matrix = np.array(list(numbers.values())).reshape(len(numbers), len(frame)).T
@@ -171,7 +171,9 @@ def _numbers(column: pd.Series) -> np.ndarray | None:
     elif column.dtype.kind not in "biufM":
         column = _from_objects(column)
     if column.dtype.kind == "M":
-        column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta("1D")
+        moments = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy()
+        # In the column's own unit: nanoseconds end in 2262.
+        return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "D")
     return column.to_numpy(np.float64, na_value=np.nan) if column.dtype.kind in "biuf" else None
 
 
@@ -179,6 +181,8 @@ def _from_objects(column: pd.Series) -> pd.Series:
     """Give objects and text the type of numbers or dates, if that is what they all are."""
     if isinstance(column.dtype, pd.CategoricalDtype) or not column.count():
         return column
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = pd.Series(column.to_numpy(object, na_value=None), name=column.name)
     kind = infer_dtype(column)
     with suppress(TypeError, ValueError):
         if kind in _DATE_KINDS or _ISO_DATE.match(str(column.dropna().iloc[0])):
@@ -196,8 +200,8 @@ def _codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
         codes, distinct = pd.factorize(column)
     except TypeError:
         raise ValueError(
-            f"The edge feature {column.name!r} holds lists or other containers. Spread a vector "
-            "over several columns."
+            f"The edge feature {column.name!r} holds records. Spread them over several columns, "
+            "with pandas.json_normalize."
         ) from None
     # Integers turn into floats as soon as one is missing.
     texts = [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in distinct]

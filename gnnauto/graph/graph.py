@@ -16,6 +16,7 @@ from gnnauto.graph.arrays import content_key, freeze
 from gnnauto.graph.convert import networkx_arguments, pyg_arguments
 from gnnauto.graph.edge_features import EdgeTable, merge_edge_features
 from gnnauto.graph.ids import IdIndex, distinct_ids, id_series
+from gnnauto.graph.labels import beside, by_id, has_labels, labelled_adjacency
 from gnnauto.graph.merging import Merge
 from gnnauto.graph.node_features import Features, is_read_only_map, own_features, take_rows
 from gnnauto.graph.nodes import Nodes
@@ -38,13 +39,14 @@ class Graph:
     ----------
     features : array, sparse matrix or DataFrame of shape (n_nodes, n_features), optional
         A row for each node. Arrays must be finite, and are stored as float32. A DataFrame may
-        mix numbers, categories, dates, text and missing values. A read-only memory map is used
-        in place, so its file must not change.
+        mix numbers, categories, dates, text, vectors, lists of tags and missing values. A
+        read-only memory map is used in place, so its file must not change.
     edges : array-like of shape (n_edges, 2), optional
         Pairs of ids, source first. Self-loops are ignored, and repeats count once.
-    adjacency : sparse matrix or array of shape (n_nodes, n_nodes), optional
+    adjacency : sparse matrix, array or DataFrame of shape (n_nodes, n_nodes), optional
         In place of `edges`: ``adjacency[i, j]`` is the weight of the edge from row i to row j.
-        If its non-zero values are all alike, the graph is unweighted.
+        If its non-zero values are all alike, the graph is unweighted. A DataFrame's labels are
+        node ids.
     weights : array-like of shape (n_edges,), optional
         The strength of each of `edges`. Repeated edges add up, 0 is no edge, and only the
         ratios matter.
@@ -53,7 +55,8 @@ class Graph:
         may hold categories and dates too. Those of repeated edges are averaged.
     ids : array-like of shape (n_nodes,), optional
         Distinct labels for the rows. By default a DataFrame's index, else 0 to n_nodes - 1.
-        Given `edges` alone, the nodes are the ids that occur there, sorted.
+        Given `edges` alone, the nodes are the ids that occur there, sorted. A DataFrame whose
+        index holds the same ids is put in their order.
     directed : bool, default=False
         If True, messages flow from source to target only. Otherwise each edge goes both ways.
 
@@ -87,12 +90,17 @@ class Graph:
         if not isinstance(directed, bool | np.bool_):
             raise TypeError(f"directed must be True or False, not {directed!r}.")
         features = own_features(features)
-        if ids is None and features is not None:
+        ids_given = ids is not None
+        if ids_given:
+            ids = beside(ids, features, "ids", "features")
+        elif features is not None:
             ids = features.index if isinstance(features, pd.DataFrame) else range(features.shape[0])
 
         edge_table = None
         if adjacency is None:
             ends = edge_ends(edges)
+            weights = beside(weights, edges, "weights", "edges")
+            edge_features = beside(edge_features, edges, "edge_features", "edges")
             index = IdIndex(distinct_ids(ends) if ids is None else ids)
             cure = "Edges are pairs of ids: add the missing nodes, or drop those edges."
             sources, targets = index.require(ends, "edges", cure)
@@ -109,6 +117,10 @@ class Graph:
                 raise ValueError("weights= goes with edges=. Put the weights in adjacency itself.")
             if edge_features is not None:
                 raise ValueError("edge_features= goes with edges=, which gives the edges an order.")
+            if isinstance(adjacency, pd.DataFrame):
+                ids = IdIndex(ids).values if ids_given else ids
+                has_ids = ids_given or has_labels(features)
+                adjacency, ids = labelled_adjacency(adjacency, ids, has_ids)
             structure = from_adjacency(adjacency, directed=bool(directed))
             n_rows = structure.incoming.shape[0]
             index = IdIndex(range(n_rows) if ids is None else ids)
@@ -121,7 +133,7 @@ class Graph:
             raise ValueError("A graph needs at least one node, but none was given.")
 
         self._index, self._structure, self._edge_table = index, structure, edge_table
-        self._set_features(features, ())
+        self._set_features(by_id(features, index) if ids_given else features, ())
 
     @classmethod
     def _of(
@@ -156,7 +168,8 @@ class Graph:
             The node attributes to use, each a scalar or a vector. No other is read, so a label
             cannot slip in.
         weight : str or None, default="weight"
-            The edge attribute that holds weights; an edge without it has 1. None ignores weights.
+            The edge attribute that holds weights; an edge without it has 1, and parallel edges add
+            up. None ignores weights.
         edge_features : list of str, optional
             The edge attributes to use, each a scalar or a vector.
         """
@@ -164,7 +177,9 @@ class Graph:
 
     @classmethod
     def from_pyg(cls, data: Any, *, directed: bool | None = None) -> Graph:
-        """Convert a PyTorch Geometric ``Data``: x, edge_index, edge_weight and edge_attr; never y.
+        """Convert a PyTorch Geometric ``Data``: its x and its edges, never y.
+
+        The edges are edge_index, with edge_weight (or weight) and edge_attr, or else adj_t.
 
         Parameters
         ----------
@@ -347,12 +362,12 @@ class Graph:
         Parameters
         ----------
         features : array, sparse matrix, DataFrame or None
-            A row for each node, in the order of `ids`.
+            A row for each node, in the order of `ids` unless a DataFrame is indexed by them.
         lineage : sequence of str, default=()
             The fitted steps that made the features.
         """
         parts = self._index, self._structure, self._edge_table
-        graph = self._of(*parts, own_features(features), tuple(lineage))
+        graph = self._of(*parts, by_id(own_features(features), self._index), tuple(lineage))
         graph._table_options = self._table_options
         if (
             graph._features_mapped

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 from gnnauto.graph.arrays import content_key, freeze, map_in_threads
+from gnnauto.graph.cells import TEXT, arrow
 
 UNKNOWN = -1
 AMBIGUOUS = -2
@@ -20,6 +23,10 @@ _LARGEST_EXACT_FLOAT = 2**53
 # Below this many text ids, loading the compiled table costs more than it saves.
 _IDS_WORTH_COMPILING = 500_000
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,100})(\.0*)?")
+# As R, NumPy and Java write them. A code such as "12E3" has neither a point nor a sign.
+_WITH_EXPONENT = re.compile(r"[+-]?([0-9](?:\.[0-9]{1,30}|(?=[eE]\+)))([eE]\+?)([0-9]{1,3})")
+# What `%g` and spreadsheets round to.
+_ROUNDED_DIGITS = 6
 
 
 class UnmatchedIdError(ValueError):
@@ -38,16 +45,38 @@ def examples(values: Iterable[Any], limit: int = 5) -> str:
 
 
 def whole_number(value: Any) -> int | None:
-    """Give the integer that 12, 12.0, "12" and "12.0" all stand for; None if there is none."""
+    """Give the integer that 100, 100.0, "100", "100.0" and "1e+02" all stand for, or None."""
     if isinstance(value, str):
         match = _WHOLE_NUMBER.fullmatch(value)
         if match is None:
-            return None
+            return _with_exponent(value)
         number = int(match[1])
         # Such text was written from a float, which has lost its last digits.
         return None if match[2] and abs(number) > _LARGEST_EXACT_FLOAT else number
     if isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer()):
         return int(value)
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return int(value) if value.adjusted() < 100 else None
+    return None
+
+
+def _with_exponent(text: str) -> int | None:
+    """Give None unless the text is exact: it has all its digits, or is a short form of R's."""
+    match = _WITH_EXPONENT.fullmatch(text)
+    number = match and whole_number(Decimal(text))
+    if match is None or number is None or abs(number) >= _LARGEST_EXACT_FLOAT:
+        return None
+    n_digits = len(match[1].replace(".", ""))
+    is_short = n_digits < _ROUNDED_DIGITS and match[2] != "E+" and len(text) <= len(str(number))
+    return number if n_digits > int(match[3]) or is_short else None
+
+
+def _value_of(one: Any) -> Any:
+    """Give what an id has in common with the other ways of writing it; None if there are none."""
+    if (number := whole_number(one)) is not None:
+        return number
+    if isinstance(one, UUID | Decimal):
+        return str(one)
     return None
 
 
@@ -56,6 +85,8 @@ def id_series(values: Any, what: str) -> pd.Series:
     series = _as_series(values, what)
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = pd.Series(np.asarray(series))
+    elif isinstance(series.dtype, pd.ArrowDtype):
+        series = _from_arrow(series)
     may_have_gaps = not isinstance(series.dtype, np.dtype) or series.dtype.kind not in "iu"
     if may_have_gaps and series.hasnans:
         rows = np.flatnonzero(series.isna())
@@ -71,12 +102,29 @@ def id_series(values: Any, what: str) -> pd.Series:
         whole = numbers.astype(np.int64)
         return pd.Series(whole, copy=False) if (whole == numbers).all() else series.astype(object)
     if infer_dtype(series) == "string":
-        return series.astype(pd.StringDtype("pyarrow"))
-    items = [item.item() if isinstance(item, np.number | np.str_) else item for item in series]
+        return series.astype(TEXT)
+    items = list(map(_plain, series))
     _check_floats_are_exact(np.array([item for item in items if isinstance(item, float)]), what)
     if all(type(item) is int and abs(item) < 2**63 for item in items):
         return pd.Series(items, dtype=np.int64)
     return pd.Series(items, dtype=object)
+
+
+def _plain(one: Any) -> Any:
+    if isinstance(one, Decimal) and (number := whole_number(one)) is not None:
+        return number
+    return one.item() if isinstance(one, np.number | np.str_) else one
+
+
+def _from_arrow(series: pd.Series) -> pd.Series:
+    cells = arrow(series)
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if cells.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return pd.Series(pd.array(cells.cast(pa.large_string()), TEXT))
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return pd.Series(np.asarray(cells))
+    return pd.Series(cells.to_pylist(), dtype=object)
 
 
 def _as_series(values: Any, what: str) -> pd.Series:
@@ -114,7 +162,8 @@ def _is_text(series: pd.Series) -> bool:
 class IdIndex:
     """Distinct ids in a fixed order.
 
-    An id is found by exact match or, failing that, by whole-number value if just one node has it.
+    An id is found by exact match or, failing that, by its value if just one node has it: a whole
+    number's, or the text of a UUID or a decimal.
     """
 
     def __init__(self, ids: Any) -> None:
@@ -171,9 +220,9 @@ class IdIndex:
             return self._table.get_indexer(ids.to_numpy()).astype(np.int32)
         positions = self._find_exactly(ids)
         missed = np.flatnonzero(positions < 0)
-        if len(missed) and self._by_number:
+        if len(missed):
             codes, distinct = pd.factorize(ids.iloc[missed])
-            found = [self._by_number.get(whole_number(one), UNKNOWN) for one in distinct.tolist()]
+            found = self._find_by_value(distinct.tolist())
             positions[missed] = np.array(found, np.int32)[codes]
         return positions
 
@@ -208,6 +257,17 @@ class IdIndex:
         wanted = pd.Index(distinct.to_numpy(object), dtype=object, tupleize_cols=False)
         return self._table.astype(object).get_indexer(wanted).astype(np.int32)[codes]
 
+    def _find_by_value(self, ids: list[Any]) -> Any:
+        values = [_value_of(one) for one in ids]
+        if self._is_text and any(isinstance(value, str) for value in values):
+            written = self._find_exactly(pd.Series(values, dtype=TEXT))
+        else:
+            written = np.full(len(ids), UNKNOWN)
+        return [
+            self._by_value.get(one if value is None else value, place)
+            for one, value, place in zip(ids, values, written, strict=True)
+        ]
+
     @cached_property
     def _text(self) -> pa.Array:
         return pa.array(self.values, pa.large_string())
@@ -228,11 +288,11 @@ class IdIndex:
         return table
 
     @cached_property
-    def _by_number(self) -> dict[int | None, int]:
-        positions: dict[int | None, int] = {}
-        for position, number in enumerate(map(whole_number, self.values.tolist())):
-            if number is not None:
-                positions[number] = AMBIGUOUS if number in positions else position
+    def _by_value(self) -> dict[Any, int]:
+        positions: dict[Any, int] = {}
+        for position, value in enumerate(map(_value_of, self.values.tolist())):
+            if value is not None:
+                positions[value] = AMBIGUOUS if value in positions else position
         return positions
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gnnauto.graph.arrays import compact_csr, freeze, row_slices
+from gnnauto.graph.cells import arrow, holds_lists, owned_cells
 from gnnauto.graph.ids import examples
 
 Features: TypeAlias = np.ndarray | sp.csr_array | pd.DataFrame | None
@@ -21,8 +22,7 @@ def own_features(features: Any) -> Features:
         return None
     if isinstance(features, pd.DataFrame | pd.Series):
         frame = features.to_frame() if isinstance(features, pd.Series) else features
-        check_frame(frame)
-        return frame.copy(deep=True)
+        return checked_frame(frame).copy(deep=True)
     if np.ma.is_masked(features):
         raise ValueError("features has masked values. Pass a DataFrame, where NaN means missing.")
     given = features if sp.issparse(features) else as_numbers(features, "features")
@@ -111,15 +111,20 @@ def _not_finite(given: Any, owned: Any) -> str:
     )
 
 
-def check_frame(frame: pd.DataFrame) -> None:
-    """Refuse repeated names, complex numbers and infinity."""
+def checked_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """Refuse repeated names, complex numbers and infinity, and give lists as Arrow lists."""
     if not frame.columns.is_unique:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise ValueError(f"Feature columns need distinct names, but {examples(repeated)} repeat.")
-    for name, column in frame.items():
-        _refuse_complex(column, f"Column {name!r}")
-        if column.dtype.kind == "f" and (count := np.isinf(column).sum()):
+    checked = frame.copy(deep=False)
+    for position, (name, given) in enumerate(frame.items()):
+        _refuse_complex(given, f"Column {name!r}")
+        if (column := owned_cells(given)) is not given:
+            checked.isetitem(position, column.array)
+        values = np.asarray(arrow(column).flatten()) if holds_lists(column) else column
+        if values.dtype.kind == "f" and (count := np.count_nonzero(np.isinf(np.asarray(values)))):
             raise ValueError(
                 f"Column {name!r} holds infinity in {count:,} rows. Replace it with a finite "
                 "number, or leave it blank (NaN) for a missing value."
             )
+    return checked

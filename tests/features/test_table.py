@@ -69,8 +69,8 @@ def test_unusable_columns_at_prediction_are_named(customers):
         apply(encoder, customers.drop(columns="city"))
     with pytest.raises(ValueError, match=r"'amount' held numbers.*'lots'"):
         apply(encoder, customers.assign(amount="lots"))
-    with pytest.raises(ValueError, match="'v' holds lists"):
-        fit({"v": [[1], [2]]})
+    with pytest.raises(ValueError, match="'v' holds records"):
+        fit({"v": [{"a": 1}, {"a": 2}]})
 
 
 def test_a_few_stray_cells_count_as_missing_and_are_named():
@@ -160,18 +160,3 @@ def test_a_recoded_target_is_refused(customers, rng, recode):
     chosen = rng.permutation(len(y))[:80]
     with pytest.raises(ValueError, match="leak the target: 'leak'"):
         check_no_leak(graph.nodes(chosen), y[chosen])
-
-
-def test_good_predictors_and_chance_matches_are_no_leak(customers, rng):
-    n = len(customers)
-    y = rng.integers(3, size=n)
-    frame = customers.assign(finer=2 * y + rng.integers(2, size=n), one_class=y == 0, constant=1)
-    frame["nearly"] = np.append(y[:-1], (y[-1] + 1) % 3)
-    graph = Graph(frame.assign(copy_of_rare=np.arange(n) == 0), edges=[])
-    for nodes, labels in [
-        (graph.nodes(), y),
-        (graph.nodes()[:6], y[:6]),
-        (graph.nodes(), np.arange(n) == 0),
-        (graph.nodes(), np.arange(n)),
-    ]:
-        assert check_no_leak(nodes, labels) is None

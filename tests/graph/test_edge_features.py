@@ -97,7 +97,7 @@ def test_they_are_private_read_only_and_travel_with_the_graph():
         ([1, np.inf], "inf at row 1, column 0"),
         ([1j, 2], "complex"),
         (pd.DataFrame({"big": [1e300, 0]}), "column 'big'"),
-        (pd.DataFrame({"vector": [[1], [2]]}), "'vector' holds lists"),
+        (pd.DataFrame({"record": [{"a": 1}, {"a": 2}]}), "'record' holds records"),
         (pd.DataFrame([[1, 2]] * 2, columns=["a", "a"]), "distinct names"),
     ],
 )
