@@ -31,9 +31,8 @@ from gnnauto.search.ensemble import (
     choose_weights,
 )
 from gnnauto.search.folder import NoFolder, open_folder
-from gnnauto.search.networks import OPTIONS
 from gnnauto.search.outputs import adjusted
-from gnnauto.search.portfolio import PORTFOLIO
+from gnnauto.search.resuming import direction_to_search, take_up_autognn
 from gnnauto.search.splits import Labelled, admit, check_labelled
 from gnnauto.search.trial import Clock, Trial
 
@@ -83,11 +82,13 @@ class AutoGNN(BaseEstimator):
         self._check_params()
         clock = Clock(self.time_budget)
         data, validation = check_labelled(X, y, sample_weight, X_val, y_val, is_regressor(self))
-        rules = EdgeRules(data.X, self.direction)
-        data, validation = admit(rules, data), validation and admit(rules, validation)
-        check_no_leak(data.X, data.y, is_regressor(self))
         with open_folder(self.directory) as folder, clock.catching_ctrl_c():
-            contest = self._prepare(data, validation, groups, folder, clock)
+            rules = EdgeRules(data.X, direction_to_search(folder, self.direction, data.X))
+            heard = admit(rules, data), validation and admit(rules, validation)
+            check_no_leak(heard[0].X, data.y, is_regressor(self))
+            contest = self._prepare(*heard, groups, folder, clock)
+            if self.directory is not None:
+                take_up_autognn(folder, self, data, validation, contest.folds)
             campaign = Campaign(contest, folder, self.max_trials)
             campaign.run(self.n_jobs, self.verbose)
             self._keep_results(campaign)
@@ -115,7 +116,7 @@ class AutoGNN(BaseEstimator):
         folder: NoFolder,
         clock: Clock,
     ) -> Contest:
-        contest = Contest.prepare(
+        return Contest.prepare(
             data,
             validation,
             regression=is_regressor(self),
@@ -127,18 +128,6 @@ class AutoGNN(BaseEstimator):
             class_weight=getattr(self, "class_weight", None),
             inductive=self.inductive,
         )
-        if self.directory is not None:
-            folder.require(
-                estimator=type(self).__name__,
-                data=[contest.data, validation and contest.held_out],
-                splits=[[part.X.positions for part in fold] for fold in contest.folds],
-                space=[OPTIONS, PORTFOLIO],
-                scoring=self.scoring,
-                class_weight=contest.class_weight,
-                inductive=self.inductive,
-                random_state=self.random_state,
-            )
-        return contest
 
     def _keep_results(self, campaign: Campaign) -> None:
         contest, trials = campaign.job, campaign.trials

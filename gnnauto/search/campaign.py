@@ -3,6 +3,7 @@
 import math
 import time
 from functools import cached_property, partial
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from gnnauto.search.folder import NoFolder
 from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
 from gnnauto.search.portfolio import gather_facts, ordered_portfolio
+from gnnauto.search.resuming import upgrade_campaign
 from gnnauto.search.trial import Trial
-from gnnauto.search.verdict import EdgeComparison, twin_number, twin_of
+from gnnauto.search.verdict import EdgeComparison, twin_number
 
 if TYPE_CHECKING:
     from gnnauto.search.oracles import Chooser
@@ -55,32 +57,34 @@ class Campaign(Search):
         self.scoring_seconds = 0.0
         self.comparison = EdgeComparison(job)
         self.started_twins: list[Trial] = []
-        # Baselines have the numbers -1, -2, ...
-        baselines = [Trial(-n, params=params) for n, params in enumerate(self._baselines(), 1)]
-        self._restore(baselines)
-        finished = {trial.number for trial in self.trials}
+        self._restore()
         self.waiting = [
             trial
-            for trial in baselines
-            if trial.number not in finished
-            and is_affordable(trial.params["family"], self.facts, job.table, self.clock.budget)
+            for trial in self._unfinished_baselines()
+            if is_affordable(trial.params["family"], self.facts, job.table, self.clock.budget)
         ]
         if ranked := self._ranked():
             self.noise = job.judge.standard_error(ranked[0].outputs)  # type: ignore[arg-type]
 
-    def _restore(self, baselines: list[Trial]) -> None:
-        """Give the trials of an earlier run their parameters and models."""
+    def _restore(self) -> None:
+        """Take up the trials of an earlier run."""
+        upgrade_campaign(self.folder, self.facts, self.job.table.has_features)
+        for trial in self.trials:
+            self.folder.restore_models(trial)
         if self.networks:
             self.chooser.replay(self.networks)
-        originals = {trial.number: trial for trial in (*baselines, *self.networks)}
-        twinned = {twin_number(trial): trial for trial in originals.values()}
-        self.trials = [each for each in self.trials if each.number in originals | twinned]
-        for trial in self.trials:
-            trial.params = (originals.get(trial.number) or twin_of(twinned[trial.number])).params
-            self.folder.restore_models(trial)
-            for model in trial.models:
-                if hasattr(model, "class_weight"):  # skops does not keep True and False as keys
-                    model.class_weight = model.config_["class_weight"] = self.job.class_weight
+
+    def _unfinished_baselines(self) -> list[Trial]:
+        """Baselines go by name, and take the numbers -1, -2, ... that are free."""
+        twins = {twin_number(trial) for trial in self.trials}
+        taken = {trial.number: trial for trial in self.trials if trial.number < 0}
+        finished = {taken[number].params["family"] for number in taken.keys() - twins}
+        free = (number for number in count(-1, -1) if number not in taken)
+        return [
+            Trial(next(free), params=params)
+            for params in self._baselines()
+            if params["family"] not in finished
+        ]
 
     def _ranked(self) -> list[Trial]:
         """Return the networks that may join the ensemble, best first."""

@@ -35,10 +35,16 @@ _MAX_MODELLED_TRIALS = 200
 
 
 class _PointReader(keras_tuner.HyperParameters):
-    """The ``hp`` that a space is called with: it answers from a point of the unit cube."""
+    """The ``hp`` that a space is called with: it answers from a point of the unit cube.
 
-    def __init__(self, point: Point, rng: np.random.Generator) -> None:
+    A list that holds what `choices` has under its name answers with that, wherever it now stands.
+    """
+
+    def __init__(
+        self, point: Point, rng: np.random.Generator, choices: Mapping[str, Any] | None = None
+    ) -> None:
         super().__init__()
+        self.choices = choices or {}
         self.point = point
         self.rng = rng
         self.used: Point = {}
@@ -60,6 +66,8 @@ class _PointReader(keras_tuner.HyperParameters):
         if position is None:
             return None
         index = min(int(position * len(values)), len(values) - 1)
+        if name in self.choices and not _is_same(values[index], wanted := self.choices[name]):
+            index = next((at for at, each in enumerate(values) if _is_same(each, wanted)), index)
         self.used[name] = (index + 0.5) / len(values)
         value = values[index]
         self.values[name] = value.item() if isinstance(value, np.generic) else value
@@ -85,6 +93,10 @@ class _PointReader(keras_tuner.HyperParameters):
 
     def _exists(self, name: str, conditions: Any = None) -> bool:
         return name in self.declared
+
+
+def _is_same(option: Any, wanted: Any) -> bool:
+    return (option is None or np.isscalar(option)) and bool(option == wanted)
 
 
 class _Steered(keras_tuner.Oracle):
@@ -206,6 +218,8 @@ class Chooser:
         self.is_allowed = is_allowed
         self.tried: set[str] = set()
         self.unfinished: dict[int, Trial] = {}
+        # Each chosen trial's parameters and choices, which its promotion keeps.
+        self.configurations: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
         self.axes = keras_tuner.HyperParameters()
         if not self.read({})[0]:
             raise ValueError("The space has nothing to search: give it at least one parameter.")
@@ -239,12 +253,14 @@ class Chooser:
     def n_chosen(self) -> int:
         return len(self.oracle.trials)
 
-    def read(self, point: Point) -> tuple[Point, dict[str, Any]]:
-        """Return the coordinates that the space used, and its parameters.
+    def read(
+        self, point: Point, choices: Mapping[str, Any] | None = None
+    ) -> tuple[Point, dict[str, Any], dict[str, Any]]:
+        """Return the coordinates that the space used, its parameters, and what `hp` answered.
 
         Coordinates that ``point`` lacks are drawn, and added to it.
         """
-        reader = _PointReader(point, self.rng)
+        reader = _PointReader(point, self.rng, choices)
         params = self.space(reader)
         if not isinstance(params, Mapping):
             raise TypeError(
@@ -253,7 +269,7 @@ class Chooser:
         for name in reader.used:
             if name not in self.axes.values:
                 self.axes.Float(name, 0, 1, default=0.5)
-        return reader.used, dict(params)
+        return reader.used, dict(params), reader.values
 
     def is_wanted(self, point: Point) -> bool:
         params = self.read(point)[1]
@@ -278,11 +294,14 @@ class Chooser:
     def replay(self, history: Sequence[Trial]) -> None:
         """Go through an earlier run's trials, in the order in which they ended.
 
-        Trials that were running when it was killed are asked for again first.
+        They keep their parameters, even if the space has changed since. Trials that were running
+        when it was killed are asked for again first.
         """
-        points = {trial.number: trial.point for trial in history}
+        points = {}
         for trial in history:
-            trial.params = self.read(dict(trial.point))[1]
+            points[trial.number], params, _ = self.read(dict(trial.point), trial.choices)
+            trial.params = trial.params or params
+            self.configurations[trial.number] = trial.params, trial.choices
             self.tried.add(fingerprint(trial.params))
         for trial in history:
             while self.n_chosen < trial.n_chosen:
@@ -306,12 +325,17 @@ class Chooser:
         if answer["status"] != "RUNNING":
             return None
         values = answer["values"]
-        point, params = self.read(values)
-        self.tried.add(fingerprint(params))
-        trial = Trial(number, point, params)
+        point, params, choices = self.read(values)
+        trial = Trial(number, point)
         if "tuner/epochs" in values:
             trial.share = values["tuner/epochs"] / self.oracle.max_epochs
             trial.parent = int(values["tuner/trial_id"]) if values["tuner/round"] else None
+        if trial.parent is not None:
+            params, choices = self.configurations[trial.parent]
+        trial.params, trial.choices = self.configurations.setdefault(
+            number, (dict(params), choices)
+        )
+        self.tried.add(fingerprint(trial.params))
         record = OracleTrial(keras_tuner.HyperParameters(), trial_id=str(number))
         record.hyperparameters.values = dict(point)
         self.oracle.trials[record.trial_id] = self.oracle.ongoing_trials[record.trial_id] = record
@@ -328,7 +352,13 @@ class Chooser:
         return waiting
 
 
-def fingerprint_space(space: Space) -> str:
-    """Hash a space by what it gives at many fixed points, however it is written."""
+def read_point(space: Space, point: Point) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return a space's parameters at a point, and what its `hp` answered."""
+    reader = _PointReader(dict(point), np.random.default_rng(0))
+    return dict(space(reader)), reader.values
+
+
+def sample_space(space: Space) -> list[Any]:
+    """Return what a space gives at many fixed points, which tells it however it is written."""
     rng = np.random.default_rng(0)
-    return fingerprint([space(_PointReader({}, rng)) for _ in range(100)])
+    return [space(_PointReader({}, rng)) for _ in range(100)]

@@ -24,6 +24,8 @@ class Trial:
     # Where the configuration lies in the unit cube; the space turns this into ``params``.
     point: dict[str, float] = field(default_factory=dict)
     params: dict[str, Any] = field(default_factory=dict)
+    # What the space's `hp` answered, by which the trial finds its place if the space changes.
+    choices: dict[str, Any] = field(default_factory=dict)
     # Hyperband: the share of the full training to reach, and the trial to go on from.
     share: float = 1.0
     parent: int | None = None

@@ -21,6 +21,7 @@ from gnnauto.estimators.validation import check_targets, check_validation_set
 from gnnauto.graph import Graphs, as_examples
 from gnnauto.search.driver import check_limits, describe_failures, draw_seed
 from gnnauto.search.folder import open_folder
+from gnnauto.search.resuming import take_up_tuner
 from gnnauto.search.space import as_space
 from gnnauto.search.trial import Clock, Trial
 from gnnauto.search.tuning import CrossValidation, Split, Tuning, count_rungs
@@ -158,22 +159,16 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         n_rungs = count_rungs(self.estimator, self.max_trials) if self.oracle == "hyperband" else 1
 
         with open_folder(self.directory) as folder, clock.catching_ctrl_c():
-            from gnnauto.search.oracles import Chooser, fingerprint_space
+            from gnnauto.search.oracles import Chooser
 
+            estimator = self.estimator
             if self.directory is not None:
-                folder.require(
-                    estimator=self.estimator,
-                    data=[X, y, validation, fit_params],
-                    splits=splits,
-                    space=fingerprint_space(space),
-                    oracle=self.oracle,
-                    scoring=self.scoring,
-                    random_state=self.random_state,
-                )
+                data = [X, y, validation, fit_params]
+                estimator, space = take_up_tuner(folder, self, space, X, data=data, splits=splits)
             seed = folder.remember("seed", draw_seed(self.random_state))
             chooser = Chooser(self.oracle, space, seed, n_rungs=folder.remember("rungs", n_rungs))
             job = CrossValidation(
-                self.estimator, X, y, validation, fit_params, splits, scorer, seed, clock
+                estimator, X, y, validation, fit_params, splits, scorer, seed, clock
             )
             search = Tuning(job, folder, self.max_trials, chooser, self.refit)
             search.run(self.n_jobs, self.verbose)

@@ -51,6 +51,23 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         raise TypeError(
             f"save(model, path) needs an estimator first, but got a {type(model).__name__}."
         )
+    manifest = write(model, Path(path).expanduser())
+    if manifest["left_out"]:
+        warnings.warn(
+            f"A model file holds no code, so this was left out: {', '.join(manifest['left_out'])}. "
+            "The loaded model predicts the same; set it again to train or score with it.",
+            stacklevel=2,
+        )
+    if manifest["needs_trust"]:
+        warnings.warn(
+            f"The model needs code that the file only names: {', '.join(manifest['needs_trust'])}. "
+            "Pass those classes and functions to load as trusted=[...].",
+            stacklevel=2,
+        )
+
+
+def write(model: Any, path: Path) -> dict[str, Any]:
+    """Write a model, or a list of models and arrays. Give the file's manifest."""
     packer = Packer()
     tree = {"model": packer.pack(model), "objects": packer.objects}
     others = packer.finish()
@@ -66,23 +83,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         _MODEL: json.dumps(tree, allow_nan=False).encode(),
         **({} if others is None else {_OTHERS: others}),
     }
-    with replacing(Path(path).expanduser()) as stream:
+    with replacing(path) as stream:
         if _write(stream, documents, packer.arrays, ZIP_DEFLATED) > room_for(stream.tell()):
             stream.seek(0)
             stream.truncate()
             _write(stream, documents, packer.arrays, ZIP_STORED)
-    if packer.left_out:
-        warnings.warn(
-            f"A model file holds no code, so this was left out: {', '.join(manifest['left_out'])}. "
-            "The loaded model predicts the same; set it again to train or score with it.",
-            stacklevel=2,
-        )
-    if packer.needs_trust:
-        warnings.warn(
-            f"The model needs code that the file only names: {', '.join(manifest['needs_trust'])}. "
-            "Pass those classes and functions to load as trusted=[...].",
-            stacklevel=2,
-        )
+    return manifest
 
 
 def _write(
@@ -122,6 +128,11 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
     given = list(trusted) if isinstance(trusted, Iterable) else None
     if given is None or not all(hasattr(code, "__qualname__") for code in given):
         raise TypeError(f"trusted must list the classes and functions themselves; got {trusted!r}.")
+    return read(path, BaseEstimator, {name_of(code): code for code in given})
+
+
+def read(path: Path, kind: type, trusted: dict[str, Any]) -> Any:
+    """Read what `write` wrote, which must be a `kind`. `trusted` has further code by its name."""
     with path.open("rb") as stream:
         try:
             archive = ZipFile(stream)
@@ -137,7 +148,7 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
             )
         try:
             check_members(archive, room_for(path.stat().st_size))
-            return _read(archive, {name_of(code): code for code in given})
+            return _read(archive, kind, trusted)
         except UntrustedError as error:
             raise ValueError(
                 f"{path} needs {error!s:.300}, which gnnauto does not load unasked. If you know "
@@ -161,7 +172,7 @@ def _read_manifest(archive: ZipFile) -> Any:
     return json.loads(read_member(archive, _MANIFEST))
 
 
-def _read(archive: ZipFile, trusted: dict[str, Any]) -> Any:
+def _read(archive: ZipFile, kind: type, trusted: dict[str, Any]) -> Any:
     tree = json.loads(read_member(archive, _MODEL))
     others = []
     if _OTHERS in archive.namelist():
@@ -170,8 +181,8 @@ def _read(archive: ZipFile, trusted: dict[str, Any]) -> Any:
             raise UntrustedError(", ".join(unknown))
         others = read_others(content, list(trusted))
     model = Unpacker(archive, tree["objects"], others, trusted).unpack(tree["model"])
-    if not isinstance(model, BaseEstimator):
-        raise TypeError(f"it holds a {type(model).__name__}, not an estimator")
+    if not isinstance(model, kind):
+        raise TypeError(f"it holds a {type(model).__name__}, not a {kind.__name__}")
     return model
 
 

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+# What a write that was killed leaves behind.
+PARTIAL_FILES = ".*.partial"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:

@@ -6,9 +6,11 @@ Objects stand in a table of their own, so that one which is shared is stored onc
 
 import datetime
 import math
+from decimal import Decimal
 from inspect import isfunction
 from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -18,11 +20,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
 from gnnauto.graph import Graph, Nodes
-from gnnauto.search.baselines import TableBaseline
-from gnnauto.search.model_files import dump_models
-from gnnauto.storage.known_types import LeftOut, find, name_of
+from gnnauto.storage.known_types import LeftOut, find, name_of, own_types
 from gnnauto.storage.members import MOST_UNSTORED_ITEMS
-from gnnauto.storage.others import foreign_types
+from gnnauto.storage.others import foreign_types, write_others
 from gnnauto.storage.plain import as_plain
 
 COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
@@ -84,7 +84,7 @@ class Packer:
         if not self.others:
             return None
         try:
-            content = dump_models(self.others)
+            content = write_others(self.others)
         except Exception as error:
             kinds = ", ".join(sorted({type(other).__name__ for other in self.others}))
             raise UnsavableError(
@@ -125,6 +125,10 @@ class Packer:
                 return self.pack(np.arange(value.start, value.stop, value.step))
             self._range_items += len(value)
             return {"range": [value.start, value.stop, value.step]}
+        if type(value) in (Decimal, UUID):
+            return {type(value).__name__.lower(): str(value)}
+        if type(value) is bytes:
+            return {"bytes": value.hex()}
         if isinstance(value, PurePath):
             return {"path": str(value)}
         if isinstance(value, datetime.date):
@@ -173,7 +177,7 @@ class Packer:
 
 def _state(value: Any) -> dict[str, Any]:
     state = dict(value.__getstate__() or {})
-    if isinstance(value, TableBaseline):
+    if isinstance(value, own_types()["table baseline"]):
         state["models_"] = [as_plain(model) for model in state["models_"]]
     return state
 

@@ -2,18 +2,20 @@
 
 import datetime
 import math
-from inspect import Parameter, isfunction, signature
+from decimal import Decimal
+from inspect import isfunction
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy import stats
-from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
+from gnnauto.storage import format_1
 from gnnauto.storage.known_types import find, own_types
 from gnnauto.storage.members import MOST_UNSTORED_ITEMS
 from gnnauto.storage.packing import COLLECTIONS
@@ -81,18 +83,12 @@ class Unpacker:
         made = self._made[number] = object.__new__(kind)
         state = {name: self.unpack(item) for name, item in entry["state"].items()}
         if entry["type"] in own_types():
-            vars(made).update(_newer_options(kind) | state)
+            format_1.restore(made, entry["type"], state)
         elif hasattr(made, "__setstate__"):
             made.__setstate__(state)
         else:
             vars(made).update(state)
         return made
-
-
-def _newer_options(kind: type) -> dict[str, Any]:
-    """Give the defaults, for any option that was added after the file was written."""
-    options = signature(kind).parameters.values() if issubclass(kind, BaseEstimator) else ()
-    return {each.name: each.default for each in options if each.default is not Parameter.empty}
 
 
 def _sparse(parts: list[Any]) -> Any:
@@ -148,6 +144,9 @@ _MAKERS: dict[str, Any] = {
     "dict": dict,
     "bunch": lambda pairs: Bunch(**dict(pairs)),
     "range": lambda parts: range(*parts),
+    "decimal": Decimal,
+    "uuid": UUID,
+    "bytes": bytes.fromhex,
     "path": Path,
     "time": pd.Timestamp,
     "date": datetime.date.fromisoformat,

@@ -11,7 +11,6 @@ from gnnauto import ChebNetClassifier, GATClassifier, Graph
 from gnnauto.datasets import make_fraud_rings
 from gnnauto.estimators.predictors import GraphClassifier
 from gnnauto.search import AutoGNNClassifier, campaign, contest
-from gnnauto.search.model_files import dump_models, load_models
 
 pytestmark = pytest.mark.usefixtures("short_training")
 
@@ -68,19 +67,16 @@ def test_the_seed_fixes_the_result_and_a_folder_resumes_it(fitted, rings, folder
     resumed = auto(max_trials=4, directory=folder).fit(rings.X, rings.y, **rings.validation)
     assert len(fits) == 1
     np.testing.assert_array_equal(resumed.predict_proba(rings.X), again.predict_proba(rings.X))
-    assert {file.suffix for file in folder.glob("*/*")} <= {".json", ".skops", ".lock"}
+    assert {file.suffix for file in folder.glob("*/*")} <= {".json", ".gnnauto", ".lock"}
     with pytest.raises(ValueError, match="another search"):
         auto(directory=folder).fit(rings.X, 1 - rings.y, **rings.validation)
 
 
-def test_the_fitted_state_is_plain_data_without_the_graph(fitted, rings, tmp_path):
+def test_the_fitted_state_is_plain_data_without_the_graph(fitted, rings):
     expected = fitted.predict_proba(rings.X_test)
     pickled = pickle.dumps(fitted)
     assert b"gnnauto.graph.graph" not in pickled and b"keras" not in pickled
     np.testing.assert_array_equal(pickle.loads(pickled).predict_proba(rings.X_test), expected)
-    (tmp_path / "ensemble").write_bytes(dump_models(fitted.ensemble_))
-    loaded = load_models(tmp_path / "ensemble")
-    np.testing.assert_array_equal(loaded.outputs(rings.X_test), expected)
 
 
 def test_predictions_follow_ids_and_carry_over_to_another_graph(fitted, rings):

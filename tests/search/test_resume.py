@@ -1,17 +1,17 @@
 import json
 import shutil
 import threading
+from copy import deepcopy
 
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.preprocessing import FunctionTransformer
 
-from gnnauto import TunerSearchCV
+from gnnauto import GATClassifier, TunerSearchCV
 from gnnauto.search.folder import open_folder
-from gnnauto.search.model_files import dump_models, load_models
 from gnnauto.search.oracles import Chooser
+from gnnauto.search.trial import Trial
 
 SPACE = {"a": stats.uniform()}
 
@@ -112,8 +112,8 @@ def test_another_search_is_refused_and_nothing_changes(run, table, tmp_path):
 def test_a_newer_format_is_refused(run, tmp_path):
     run()
     manifest = tmp_path / "gnnauto-search" / "search.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
-    with pytest.raises(ValueError, match="format version 2"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
+    with pytest.raises(ValueError, match="format version 3"):
         run()
 
 
@@ -171,7 +171,59 @@ def test_a_search_in_which_all_failed_does_not_claim_the_folder(run):
     assert len(run()) == 4
 
 
-def test_a_model_file_with_foreign_code_is_refused(tmp_path):
-    (tmp_path / "model").write_bytes(dump_models(FunctionTransformer(json.loads)))
-    with pytest.raises(ValueError, match=r"json\.loads"):
-        load_models(tmp_path / "model")
+def test_a_parameter_that_a_release_adds_keeps_the_search_the_same(run, monkeypatch):
+    first, init = run(), Counted.__init__
+
+    def with_option(self, a=0.0, max_epochs=9, warm_start=False, option="usual"):
+        init(self, a, max_epochs, warm_start)
+        self.option = option
+
+    monkeypatch.setattr(Counted, "__init__", with_option)
+    assert run() == first and Counted.n_fits == 0
+    with pytest.raises(ValueError, match="differs in: estimator"):
+        run(estimator=Counted(option="other"))
+
+
+def test_objects_in_a_space_come_back_as_they_were(run):
+    space = {"a": [0.1, 0.2], "warm_start": [(1, 2), len, np.str_("x"), [1, 2]]}
+    first = run(space=space, max_trials=8)
+    assert repr(run(space=space, max_trials=8)) == repr(first) and Counted.n_fits == 0
+
+
+@pytest.mark.parametrize("oracle", ["bayesian", "hyperband"])
+def test_trials_keep_their_parameters_when_the_space_changes(oracle):
+    def new_chooser(families):
+        def space(hp):
+            return {"family": hp.Choice("family", families), "a": hp.Float("a", 0, len(families))}
+
+        return Chooser(oracle, space, 0, n_rungs=2)
+
+    chooser, history = new_chooser(["x", "y"]), []
+    for _ in range(3):
+        history.append(chooser.ask())
+        history[-1].score = history[-1].params["a"]
+        chooser.tell(history[-1])
+    before = deepcopy(history)
+
+    resumed = new_chooser(["y", "new", "newer", "x"])
+    resumed.replay(history)
+    assert history == before
+    for trial in history:
+        point = resumed.oracle.trials[str(trial.number)].hyperparameters.values
+        assert resumed.read(point)[1]["family"] == trial.params["family"]
+    if oracle == "hyperband":
+        assert resumed.ask().params == max(history, key=lambda trial: trial.score).params
+
+
+def test_a_damaged_models_file_is_named(tmp_path):
+    trial = Trial(0, score=1.0, models=[GATClassifier(heads=3)], outputs=np.ones((2, 2)))
+    with open_folder(tmp_path) as folder:
+        folder.save(trial)
+    with open_folder(tmp_path) as folder:
+        (trial,) = folder.trials()
+        folder.restore_models(trial)
+        assert trial.models[0].heads == 3 and trial.outputs.sum() == 4
+        (file,) = tmp_path.glob("*/*.gnnauto")
+        file.write_bytes(file.read_bytes()[:-30])
+        with pytest.raises(ValueError, match=f"{file.name} is damaged.*Delete it"):
+            folder.restore_models(trial)

@@ -1,6 +1,9 @@
 """A loaded model is the model that was saved."""
 
 import math
+from decimal import Decimal
+from itertools import pairwise
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -179,8 +182,9 @@ def test_the_file_does_not_grow_with_the_graph(tmp_path):
 
 
 KEYS = st.none() | st.booleans() | st.integers() | st.text(max_size=4)
+ODD_IDS = st.uuids() | st.decimals() | st.binary(max_size=4)
 VALUES = st.recursive(
-    KEYS | st.floats(allow_nan=False) | st.just(math.nan) | st.dates(),
+    KEYS | st.floats(allow_nan=False) | st.just(math.nan) | st.dates() | ODD_IDS,
     lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(KEYS, inner),
 )
 
@@ -190,6 +194,19 @@ def test_values_keep_their_types(tmp_path_factory, value):
     path = tmp_path_factory.mktemp("values") / "model"
     save(GATClassifier(class_weight=value), path)
     assert repr(load(path).class_weight) == repr(value)
+
+
+@pytest.mark.parametrize(
+    "make_id", [lambda n: UUID(int=n), lambda n: Decimal(f"{n}.50"), lambda n: bytes([n, 255])]
+)
+def test_nodes_are_known_by_ids_from_a_database(make_id, reloaded):
+    ids = [make_id(n) for n in range(6)]
+    graph = Graph(edges=list(pairwise(ids)), ids=ids)
+    model = GATClassifier(max_epochs=1).fit(graph, [0, 1] * 3)
+    reordered = Graph(edges=list(pairwise(ids)), ids=ids[::-1]).nodes(ids)
+    np.testing.assert_allclose(
+        reloaded(model).predict_proba(reordered), model.predict_proba(graph), atol=1e-6
+    )
 
 
 def test_callbacks_are_left_out_loudly(rings, reloaded):
