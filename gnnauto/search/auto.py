@@ -4,7 +4,6 @@ import math
 import numbers
 import os
 import sys
-import time
 import warnings
 from typing import Any, Self
 
@@ -17,23 +16,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.inputs import require_examples
 from gnnauto.estimators.parameters import with_parameters
-from gnnauto.features import check_no_leak
+from gnnauto.features.leaks import check_no_leak, check_no_twins
 from gnnauto.graph import Graphs
-from gnnauto.graph.direction import EdgeRules
+from gnnauto.graph.direction import EdgeRules, check_direction
+from gnnauto.machine import check_tensorflow_can_run, fork_safe
 from gnnauto.search.campaign import Campaign
-from gnnauto.search.contest import Contest, estimator_params, knows_ids, uses_graph
+from gnnauto.search.contest import Contest, estimator_params, uses_graph
 from gnnauto.search.driver import check_limits, draw_seed
-from gnnauto.search.ensemble import (
-    Ensemble,
-    Member,
-    best_sharpness,
-    choose_class_factors,
-    choose_weights,
-)
+from gnnauto.search.ensemble import build_ensemble
 from gnnauto.search.folder import NoFolder, open_folder
-from gnnauto.search.outputs import adjusted
 from gnnauto.search.resuming import direction_to_search, take_up_autognn
-from gnnauto.search.splits import Labelled, admit, check_labelled
+from gnnauto.search.splits import Labelled, check_labelled, partition
 from gnnauto.search.trial import Clock, Trial
 
 
@@ -80,15 +73,14 @@ class AutoGNN(BaseEstimator):
             splitter is given them.
         """
         self._check_params()
+        check_tensorflow_can_run()
         clock = Clock(self.time_budget)
         data, validation = check_labelled(X, y, sample_weight, X_val, y_val, is_regressor(self))
-        with open_folder(self.directory) as folder, clock.catching_ctrl_c():
-            rules = EdgeRules(data.X, direction_to_search(folder, self.direction, data.X))
-            heard = admit(rules, data), validation and admit(rules, validation)
-            check_no_leak(heard[0].X, data.y, is_regressor(self))
-            contest = self._prepare(*heard, groups, folder, clock)
-            if self.directory is not None:
-                take_up_autognn(folder, self, data, validation, contest.folds)
+        check_no_leak(data.X, data.y, is_regressor(self))
+        if validation is not None:
+            check_no_twins(data.X, data.y, validation.X, validation.y)
+        with open_folder(self.directory) as folder, clock.catching_ctrl_c(), fork_safe():
+            contest, rules = self._prepare(data, validation, groups, folder, clock)
             campaign = Campaign(contest, folder, self.max_trials)
             campaign.run(self.n_jobs, self.verbose)
             self._keep_results(campaign)
@@ -97,6 +89,7 @@ class AutoGNN(BaseEstimator):
 
     def _check_params(self) -> None:
         check_limits(self)
+        check_direction(self.direction)
         if not isinstance(self.inductive, bool | np.bool_):
             raise ValueError(f"inductive must be True or False; got {self.inductive!r}.")
         if isinstance(self.cv, str | numbers.Number | None) and not (
@@ -115,32 +108,39 @@ class AutoGNN(BaseEstimator):
         groups: Any,
         folder: NoFolder,
         clock: Clock,
-    ) -> Contest:
-        return Contest.prepare(
+    ) -> tuple[Contest, EdgeRules]:
+        seed = folder.remember("seed", draw_seed(self.random_state))
+        class_weight = getattr(self, "class_weight", None)
+        parts = partition(
             data,
             validation,
             regression=is_regressor(self),
             cv=self.cv,
             groups=groups,
-            scoring=self.scoring,
-            seed=folder.remember("seed", draw_seed(self.random_state)),
-            clock=clock,
-            class_weight=getattr(self, "class_weight", None),
-            inductive=self.inductive,
+            seed=seed,
+            inductive=bool(self.inductive),
         )
+        if self.directory is not None:
+            take_up_autognn(folder, self, data, validation, parts.folds)
+        rules = EdgeRules(data.X, direction_to_search(folder, self.direction, data.X))
+        contest = Contest.prepare(
+            parts, rules, scoring=self.scoring, seed=seed, clock=clock, class_weight=class_weight
+        )
+        return contest, rules
 
     def _keep_results(self, campaign: Campaign) -> None:
         contest, trials = campaign.job, campaign.trials
         # Best first; among equals, the one that ran first.
         trials = sorted(trials, key=lambda trial: -trial.score if trial.scored else math.inf)
         usable = [trial for trial in trials if trial.outputs is not None]
-        weights = self._build_ensemble(contest, usable)
+        self.ensemble_, self.best_score_, weights = build_ensemble(contest, usable)
         self.task_ = contest.task
         self.whole_graphs_ = isinstance(contest.data.X, Graphs)
         self.n_splits_ = len(contest.folds)
-        self.n_features_in_ = contest.table.encoder.n_features_in_
-        if hasattr(contest.table.encoder, "feature_names_in_"):
-            self.feature_names_in_ = contest.table.encoder.feature_names_in_
+        self.encoder_, self.edge_encoder_ = contest.table.encoder, contest.table.edge_encoder
+        self.n_features_in_ = self.encoder_.n_features_in_
+        if hasattr(self.encoder_, "feature_names_in_"):
+            self.feature_names_in_ = self.encoder_.feature_names_in_
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
@@ -163,44 +163,22 @@ class AutoGNN(BaseEstimator):
                 file=sys.stderr,
             )
 
-    def _build_ensemble(self, contest: Contest, trials: list[Trial]) -> dict[int, float]:
-        judge, clock, task = contest.judge, contest.clock, contest.task
-        raw: list[Any] = [trial.outputs for trial in trials]
-        powers = [best_sharpness(outputs, judge) for outputs in raw]
-        predictions = np.stack(
-            [adjusted(each, task, power) for each, power in zip(raw, powers, strict=True)]
-        )
-        deadline = max(clock.deadline, time.time()) + 1
-        weights = choose_weights(predictions, judge, contest.seed, lambda: time.time() > deadline)
-        n_labels = [len(fold.train.y) for fold in contest.folds]
-        members = [
-            Member(trial.params["family"], trial.models, float(weight), power, n_labels)
-            for trial, weight, power in zip(trials, weights, powers, strict=True)
-        ]
-        blend = np.tensordot(weights, predictions, 1)
-        factors = np.ones(task.n_outputs)
-        if self.scoring is not None and contest.class_weight is None and task.kind != "values":
-            factors = choose_class_factors(blend, judge)
-        self.ensemble_ = Ensemble(
-            sorted((each for each in members if each.weight), key=lambda each: -each.weight),
-            next((each for each in members if not knows_ids(each.name)), None),
-            task,
-            factors,
-        )
-        self.best_score_ = judge(adjusted(blend, task, odds=factors))
-        return {trial.number: each.weight for trial, each in zip(trials, members, strict=True)}
-
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         examples = require_examples(X, self.whole_graphs_)
         if self.edge_rules_ is not None:
-            examples = self.edge_rules_.admit(examples)
-        return self.ensemble_.outputs(examples)
+            heard = self.edge_rules_.admit(examples).graph
+            self.encoder_.warn_of_changes(heard)
+            if self.edge_encoder_ is not None and heard.edge_table is not None:
+                self.edge_encoder_.warn_of_changes(heard)
+        # Each member applies its own direction, since a resumed search may mix them.
+        with fork_safe():
+            return self.ensemble_.outputs(examples)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class, the likely labels or the values of each node or graph."""
         outputs = self._outputs(X)
-        return self.task_.decide(outputs)
+        return self.task_.decide(self.ensemble_.for_decisions(outputs))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -19,9 +20,11 @@ from threadpoolctl import ThreadpoolController
 
 from gnnauto.estimators.tasks import Task
 from gnnauto.graph import Graphs, Nodes
+from gnnauto.search import format_1
 from gnnauto.search.node_tables import (
     FeatureTable,
     ValuesById,
+    averaging,
     link_directions,
     member_table,
     neighbour_table,
@@ -74,6 +77,8 @@ class Constant:
     The other baselines build on it. `odds` multiplies each label's odds, as class weights would.
     """
 
+    direction = "forward"  # format 1, whose baselines take the graph as it is given
+
     def __init__(self, task: Task, odds: np.ndarray | None = None) -> None:
         self.task = task
         self.odds = odds
@@ -82,7 +87,16 @@ class Constant:
         self.mean_ = np.average(ideal_outputs(train.y, self.task), axis=0, weights=train.weights)
         return self
 
+    def covers(self, X: Any) -> np.ndarray:
+        """Return the rows that it can speak for: all, unless it knows nodes by id."""
+        by_id = getattr(self, "labels_", None) or getattr(self, "links_", None)
+        return np.ones(len(X), bool) if by_id is None else by_id.reaches(self._heard(X))
+
+    def _heard(self, X: Any) -> Any:
+        return X.without_direction() if self.direction == "ignore" else X
+
     def outputs(self, X: Any) -> np.ndarray:
+        X = self._heard(X)
         found = self._standardised_outputs(X) if len(X) else np.zeros((0, self.task.n_outputs))
         if self.task.kind == "values":
             return self.task.outputs(found)
@@ -92,22 +106,25 @@ class Constant:
         return np.tile(self.mean_, (len(X), 1))
 
 
-def labels_by_id(train: Labelled, task: Task) -> ValuesById:
+def labels_by_id(table: FeatureTable, train: Labelled, task: Task) -> ValuesById:
     """Return each node's weighted labels, then their weight: zeros where there is no label."""
     weights = np.ones(len(train.y)) if train.weights is None else train.weights
     known = np.column_stack([ideal_outputs(train.y, task), np.ones(len(weights), np.float32)])
     labels = np.zeros((train.X.graph.n_nodes, task.n_outputs + 1), np.float32)
     np.add.at(labels, train.X.positions, known * (weights / weights.mean())[:, None])
-    return ValuesById(train.X.graph, labels)
+    return ValuesById(table, train.X.graph, labels)
 
 
 def labels_heard(X: Nodes, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Add up the rows of `labels` one and two hops from each node, never its own."""
-    edges = X.graph.undirected.astype(np.float64)
-    neighbours, degrees = edges[X.positions], edges.sum(axis=1)[:, None]
-    shares = 1 / np.where(degrees > 0, degrees, 1)
-    echoes = neighbours.power(2) @ shares * labels[X.positions]
-    return neighbours @ labels, neighbours @ (edges @ labels * shares) - echoes
+    """Add up the rows of `labels` one and two hops from each node, never its own.
+
+    A node's edges have a mean weight of 1, so that the totals count neighbours.
+    """
+    means = averaging(X.graph.incoming_weights)
+    neighbours = means[X.positions]
+    neighbours = sp.diags_array(np.diff(neighbours.indptr).astype(float)) @ neighbours
+    echoes = neighbours.multiply(means.T.tocsr()[X.positions]).sum(axis=1)[:, None]
+    return neighbours @ labels, neighbours @ (means @ labels) - echoes * labels[X.positions]
 
 
 class TableBaseline(Constant):
@@ -132,8 +149,9 @@ class TableBaseline(Constant):
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         """Fit ever more flexible models while the held-out score rises, and keep the best."""
         super().fit(train, rate, is_late)
-        self.links_ = link_directions(train.X.graph) if self.view in ("links", "labels") else None
-        self.labels_ = labels_by_id(train, self.task) if self.view == "labels" else None
+        knows_ids = self.view in ("links", "labels")
+        self.links_ = link_directions(self.table, train.X) if knows_ids else None
+        self.labels_ = labels_by_id(self.table, train, self.task) if self.view == "labels" else None
         train = self._sample(train)
         rows = self._rows(train.X)
         targets = self._divide_outputs(train.y)
@@ -232,11 +250,15 @@ class TableBaseline(Constant):
             columns = self.table.encoded if self.kind == "linear" else self.table.narrow
             return columns(X.graph, X.positions)
         blocks = [neighbour_table(self.table, X.graph)[X.positions]]
+        is_old = self.table.reads_undirected
         if self.links_ is not None:
-            neighbours = X.graph.undirected[X.positions].astype(np.float64)
-            blocks.append(settle(normalize(neighbours) @ self.links_.in_graph(X.graph)))
+            edges = X.graph.undirected if is_old else X.graph.incoming_weights
+            neighbours = edges[X.positions].astype(np.float64)
+            neighbours = normalize(neighbours if is_old else averaging(neighbours))
+            blocks.append(settle(neighbours @ self.links_.in_graph(X.graph)))
         if self.labels_ is not None:
-            for heard in labels_heard(X, self.labels_.in_graph(X.graph)):
+            hear = format_1.labels_heard if is_old else labels_heard
+            for heard in hear(X, self.labels_.in_graph(X.graph)):
                 totals = heard[:, :-1] + _PRIOR_NEIGHBOURS * self.mean_
                 blocks.append(settle(totals / (heard[:, -1:] + _PRIOR_NEIGHBOURS)))
         return np.hstack(blocks)

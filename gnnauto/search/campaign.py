@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gnnauto.graph.operators import ScaledLaplacian, UnstableFilterError
 from gnnauto.search.contest import Contest, is_network
 from gnnauto.search.driver import Search
-from gnnauto.search.ensemble import SCORER_CALLS
+from gnnauto.search.ensemble import MEMBER_CELLS, SCORER_CALLS
 from gnnauto.search.folder import NoFolder
 from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
@@ -47,9 +48,10 @@ class Campaign(Search):
         self.facts = gather_facts(job.data, job.table.encoder, job.task, job.inductive)
         self.space = partial(network_space, self.facts)
         self.portfolio = ordered_portfolio(self.facts)
+        self.stable_filters: dict[tuple[str, int], bool] = {}
+        starts = (network_params(self.facts, each.__getitem__) for each in self.portfolio)
         self.portfolio_costs = [
-            epoch_cost(self.facts, network_params(self.facts, settings.__getitem__))
-            for settings in self.portfolio
+            epoch_cost(self.facts, each) for each in starts if self._is_stable(each)
         ]
         self.useful_epochs = _USEFUL_PASSES if self.facts.batched else _USEFUL_EPOCHS
         self.cost_limit = math.inf
@@ -104,9 +106,26 @@ class Campaign(Search):
             self.space,
             self.job.seed,
             starts=map(as_point, self.portfolio),
-            is_allowed=lambda params: epoch_cost(self.facts, params) <= self.cost_limit,
+            is_allowed=self._is_allowed,
             cautious=True,
         )
+
+    def _is_allowed(self, params: dict[str, Any]) -> bool:
+        return epoch_cost(self.facts, params) <= self.cost_limit and self._is_stable(params)
+
+    def _is_stable(self, params: dict[str, Any]) -> bool:
+        """A long Chebyshev filter may blow up along one-way edges."""
+        if "K" not in params:
+            return True
+        laplacian, n_terms = key = params.get("laplacian", "sym"), params["K"]
+        if key not in self.stable_filters:
+            try:
+                for graph in {fold.train.X.graph for fold in self.job.folds}:
+                    ScaledLaplacian(laplacian).check_stable(graph, n_terms)
+                self.stable_filters[key] = True
+            except UnstableFilterError:
+                self.stable_filters[key] = False
+        return self.stable_filters[key]
 
     def _baselines(self) -> list[dict[str, Any]]:
         return choose_baselines(self.facts, self.job.table)
@@ -199,6 +218,7 @@ class Campaign(Search):
             self.noise = self.job.judge.standard_error(trial.outputs)
 
     def time_to_finish(self) -> float:
-        calibrating = 3e-6 * len(self.job.held_out.y) * self.job.task.n_outputs
+        cells = len(self.job.held_out.y) * self.job.task.n_outputs
+        calibrating = 3e-6 * cells + 5e-7 * min(cells, MEMBER_CELLS) * len(self.trials)
         needed = 0.3 + calibrating + SCORER_CALLS * self.scoring_seconds
         return min(needed, 0.08 * (self.clock.budget or 0.0))

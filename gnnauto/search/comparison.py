@@ -14,7 +14,7 @@ from gnnauto.search.driver import draw_seed
 from gnnauto.search.ensemble import Member
 from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.portfolio import gather_facts
-from gnnauto.search.splits import admit, check_labelled
+from gnnauto.search.splits import check_labelled, partition
 from gnnauto.search.trial import Clock, Trial
 from gnnauto.search.verdict import SHARED_WITH_TWIN, EdgeComparison, Verdict
 from gnnauto.search.workers import Workers
@@ -64,17 +64,19 @@ def compare_with_baselines(
         return Comparison(verdict, {})
     estimator = model if verdict is not None else getattr(model, "best_estimator_", model)
     data, validation = check_labelled(X, y, None, X_val, y_val, is_regressor(model))
-    rules = EdgeRules(data.X, getattr(estimator, "direction", "forward"))
-    contest = Contest.prepare(
-        admit(rules, data),
-        validation and admit(rules, validation),
+    rules = EdgeRules(data.X, estimator.direction)
+    seed = draw_seed(random_state)
+    parts = partition(
+        data,
+        validation,
         regression=is_regressor(model),
         groups=groups,
-        scoring=scoring,
-        seed=draw_seed(random_state),
-        clock=Clock(None),
-        class_weight=getattr(estimator, "class_weight", None),
+        seed=seed,
         inductive=estimator.inductive,
+    )
+    class_weight = getattr(estimator, "class_weight", None)
+    contest = Contest.prepare(
+        parts, rules, scoring=scoring, seed=seed, clock=Clock(None), class_weight=class_weight
     )
     facts = gather_facts(contest.data, contest.table.encoder, contest.task, contest.inductive)
     wanted = _RIVALS + (_WITNESSES if verdict is None else ())
@@ -88,7 +90,7 @@ def compare_with_baselines(
     outputs = {}
     for trial in trials:
         if X_test is not None and trial.models and (name := trial.params["family"]) in _RIVALS:
-            test = rules.admit(require_examples(X_test))
+            test = require_examples(X_test)
             outputs[name] = Member(name, trial.models, 1.0, 1.0).outputs(test, contest.task)
     if verdict is None:
         comparison = EdgeComparison(contest)

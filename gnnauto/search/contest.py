@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
-from gnnauto.estimators.memory import memory_size
-from gnnauto.estimators.tasks import Task, task_for
+from gnnauto.estimators.tasks import Task
+from gnnauto.graph.direction import EdgeRules
+from gnnauto.machine import memory_size
 from gnnauto.search.baselines import TABLE_BASELINES, Constant, TableBaseline, view_of
 from gnnauto.search.fitting import overriding
 from gnnauto.search.judge import Judge
@@ -19,7 +20,7 @@ from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.outputs import outputs_of
 from gnnauto.search.propagation import LabelPropagation
 from gnnauto.search.pruning import Pruner
-from gnnauto.search.splits import Fold, Labelled, make_folds
+from gnnauto.search.splits import Fold, Labelled, Partition
 from gnnauto.search.trial import Clock, TimeLimit, Trial
 
 # Among fewer nodes, the epoch with the best accuracy is mostly the luckiest.
@@ -59,36 +60,38 @@ class Contest:
     class_weight: Any = None
     # Each fold then has a training graph of its own, from which everything is learned.
     inductive: bool = False
+    # The data above is on the graph that is heard. Models apply this to the graphs they are given.
+    direction: str = "forward"
 
     @classmethod
     def prepare(
         cls,
-        data: Labelled,
-        validation: Labelled | None,
+        parts: Partition,
+        rules: EdgeRules,
         *,
-        regression: bool,
-        cv: Any = "auto",
-        groups: Any = None,
         scoring: Any,
         seed: int,
         clock: Clock,
         class_weight: Any,
-        inductive: bool,
     ) -> Self:
-        """Settle the task and the folds, and fit the encoding of the features."""
-        # Values of weight 0 must not set the scale.
-        counted = data.weights > 0 if regression and data.weights is not None else ...
-        task = task_for(data.y[counted], regression)
-        if validation is not None:
-            fold = Fold(data, validation)
-            data, held_out = fold = fold.restricted() if inductive else fold
-            folds = [fold]
-        else:
-            data = data.restricted() if inductive else data
-            folds, held_out = make_folds(cv, data, task, seed, inductive, groups)
-        table = FeatureTable(data.X.graph)
+        """Put the folds on the graph that is heard, and fit the encoding of the features."""
+
+        def heard(data: Labelled) -> Labelled:
+            return data._replace(X=rules.admit(data.X))
+
+        data = heard(parts.data)
         contest = cls(
-            data, folds, held_out, table, task, scoring, seed, clock, class_weight, bool(inductive)
+            data,
+            [Fold(*map(heard, fold)) for fold in parts.folds],
+            heard(parts.held_out),
+            FeatureTable(data.X.graph),
+            parts.task,
+            scoring,
+            seed,
+            clock,
+            class_weight,
+            parts.inductive,
+            rules.direction,
         )
         if isinstance(scoring, str) and (problem := contest.judge.problem()):
             raise ValueError(f"scoring={scoring!r} cannot score these labels: {problem}")
@@ -108,8 +111,9 @@ class Contest:
 
     @cached_property
     def tables(self) -> list[FeatureTable]:
-        graphs = [fold.train.X.graph for fold in self.folds]
-        return [self.table if each is self.data.X.graph else FeatureTable(each) for each in graphs]
+        if not self.inductive or self.folds[0].train.X.graph is self.data.X.graph:
+            return [self.table] * len(self.folds)
+        return [FeatureTable(fold.train.X.graph) for fold in self.folds]
 
     @cached_property
     def monitors(self) -> list[Any]:
@@ -163,14 +167,14 @@ class Contest:
             )
         if family == "label propagation":
             # Scored out of fold; from here on it may use every training label.
-            trial.models = [trial.models[0].relabel(self._weighted(self.data))]
+            trial.models = [trial.models[0].relabel(self._weighted(self.data), self.table)]
 
     def _fit_network(self, trial: Trial, index: int, limit: TimeLimit) -> Any:
         train, held_out = self.folds[index]
         seed = np.random.default_rng([self.seed, trial.number % 2**32, index]).integers(2**31)
         train = train.sample(trial.label_share, self.task, int(seed))
         params = estimator_params(trial)
-        params.update(random_state=int(seed), inductive=self.inductive)
+        params.update(random_state=int(seed), inductive=self.inductive, direction=self.direction)
         is_gat = trial.params["family"] == "GAT"
         model: Any
         if self.task.kind == "values":
@@ -196,7 +200,7 @@ class Contest:
         # An inductive fold is restricted already, once for all trials.
         watching = {"callbacks": [limit, pruner], "monitor": self.monitors[index]}
         with overriding(model, inductive=False, **watching):
-            model.fit(train.X, train.y, train.weights, X_val=held_out.X, y_val=held_out.y)
+            model.fit_checked(train.X, train.y, train.weights, X_val=held_out.X, y_val=held_out.y)
         model.config_["inductive"] = self.inductive
         if not isinstance(model.config_["monitor"], str):  # a folder stores no code
             model.config_["monitor"] = repr(model.config_["monitor"])
@@ -214,8 +218,11 @@ class Contest:
             model = TableBaseline(
                 task, odds, family, self.tables[index], self.seed, len(self.folds)
             )
+        elif family == "label propagation":
+            model = LabelPropagation(task, odds, self.tables[index])
         else:
-            model = (LabelPropagation if family == "label propagation" else Constant)(task, odds)
+            model = Constant(task, odds)
+        model.direction = self.direction
         judge = self._fold_judge(fold)
 
         def rate(model: Constant) -> float:

@@ -6,6 +6,7 @@ step weighs only a short list, made by the squared error (the Brier score), whic
 noisy than a count of hits; the user's scorer picks from that list.
 """
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +14,19 @@ from typing import Any
 import numpy as np
 
 from gnnauto.estimators.tasks import Task
+from gnnauto.search.calibration import calibrate, choose_class_factors
+from gnnauto.search.contest import Contest, knows_ids
 from gnnauto.search.judge import Judge
-from gnnauto.search.node_tables import UnrelatedGraphError
 from gnnauto.search.outputs import adjusted, outputs_of
+from gnnauto.search.trial import Trial
 
 _N_BAGS = 12
 _N_STEPS = 8
 _SHORT_LIST = 3
 _MAX_TIED = 12
 _MAX_MEMBERS = 20
-_SHARPNESSES = (1.0, 0.5, 0.7, 1.4, 2.0, 3.0)
+# The held-out outputs by which a member, and the whole, are calibrated.
+MEMBER_CELLS, _ENSEMBLE_CELLS = 60_000, 600_000
 SCORER_CALLS = _N_BAGS * _N_STEPS * (_SHORT_LIST + 1) + 100
 
 
@@ -37,47 +41,93 @@ class Member:
     sharpness: float
     # The labels that each model learned from: the first folds of a time series have few.
     n_labels: list[int] | None = None
+    # Multiplies the odds of each class or label, to undo the model's bias.
+    odds: Any = 1.0  # format 1
+
+    def covers(self, X: Any) -> np.ndarray:
+        """Return the rows that it can speak for."""
+        if not knows_ids(self.name):
+            return np.ones(len(X), bool)
+        return np.all([model.covers(X) for model in self.models], axis=0)
 
     def outputs(self, X: Any, task: Task) -> np.ndarray:
         sizes = np.array((self.n_labels or [1] * len(self.models))[: len(self.models)])
         total: Any = 0.0
         for model, share in zip(self.models, sizes / sizes.sum(), strict=True):
-            total = total + share * adjusted(outputs_of(model, X, task), task, self.sharpness)
+            found = outputs_of(model, X, task)
+            total = total + share * adjusted(found, task, self.sharpness, self.odds)
         return total
 
 
 @dataclass
 class Ensemble:
-    """The fitted average. ``reserve`` stands in for members that cannot predict on a graph."""
+    """The fitted average. ``reserve`` stands in where a member knows no node nearby."""
 
     members: list[Member]
     reserve: Member | None
     task: Task
-    # Multiplies the odds of each class or label, for a scorer that values the rare ones more.
+    # The calibration of the average: a factor on the odds of each class or label, and a power.
     class_factors: np.ndarray
+    sharpness: float = 1.0  # format 1
+    # Multiplies the odds once more before a class is chosen, for class_weight or for the scorer.
+    decision_factors: np.ndarray | None = None  # format 1
 
     def outputs(self, X: Any) -> np.ndarray:
-        total = np.zeros((len(X), self.task.n_outputs))
-        absent = 0.0
+        """Return calibrated probabilities, or values."""
+        total, absent = np.zeros((len(X), self.task.n_outputs)), np.zeros((len(X), 1))
         for member in self.members:
-            try:
-                total += member.weight * member.outputs(X, self.task)
-            except UnrelatedGraphError:
-                if self.reserve is None:
-                    raise
-                absent += member.weight
-        if self.reserve is not None and absent:
+            covered = member.covers(X) | (self.reserve is None)
+            if covered.any():
+                total[covered] += member.weight * member.outputs(X, self.task)[covered]
+            absent[~covered] += member.weight
+        if self.reserve is not None and absent.any():
             total += absent * self.reserve.outputs(X, self.task)
-        return adjusted(total, self.task, odds=self.class_factors)
+        return adjusted(total, self.task, self.sharpness, self.class_factors)
+
+    def for_decisions(self, outputs: np.ndarray) -> np.ndarray:
+        """Return `outputs` shifted so that the task's plain decision is the one to make."""
+        if self.decision_factors is None:
+            return outputs
+        return adjusted(outputs, self.task, odds=self.decision_factors)
 
 
-def best_sharpness(outputs: np.ndarray, judge: Judge) -> float:
-    """Return the power that makes the held-out labels likeliest: temperature scaling."""
-    rows = np.arange(0, len(outputs), -(-outputs.size // 200_000))
-    return max(
-        _SHARPNESSES,
-        key=lambda power: judge.likelihood(adjusted(outputs[rows], judge.task, power), rows),
+def build_ensemble(
+    contest: Contest, trials: list[Trial]
+) -> tuple[Ensemble, float, dict[int, float]]:
+    """Return the ensemble of trials (best first), its held-out score, and each number's weight."""
+    judge, task = contest.judge, contest.task
+    raw: list[Any] = [trial.outputs for trial in trials]
+    calibrations = [calibrate(outputs, judge, MEMBER_CELLS) for outputs in raw]
+    predictions = np.stack(
+        [adjusted(outputs, task, *each) for outputs, each in zip(raw, calibrations, strict=True)]
     )
+    deadline = max(contest.clock.deadline, time.time()) + 1
+    weights = choose_weights(predictions, judge, contest.seed, lambda: time.time() > deadline)
+    n_labels = [len(fold.train.y) for fold in contest.folds]
+    members = [
+        Member(trial.params["family"], trial.models, float(weight), power, n_labels, odds)
+        for trial, weight, (power, odds) in zip(trials, weights, calibrations, strict=True)
+    ]
+    blend = np.tensordot(weights, predictions, 1)
+    # Class weights say what to decide, and not how likely a class is.
+    power, odds = calibrate(blend, Judge(None, task, contest.held_out), _ENSEMBLE_CELLS)
+    blend = adjusted(blend, task, power, odds)
+    factors = contest.class_weights if task.kind == "classes" else contest.label_odds
+    if contest.scoring is not None and contest.class_weight is None and task.kind != "values":
+        factors = choose_class_factors(blend, judge)
+    ensemble = Ensemble(
+        sorted((each for each in members if each.weight), key=lambda each: -each.weight),
+        next((each for each in members if not knows_ids(each.name)), None),
+        task,
+        odds,
+        power,
+        factors,
+    )
+    score = judge(blend)
+    # A scorer that sharpening moves reads probabilities, which the decision leaves alone.
+    if factors is not None and score == judge(adjusted(blend, task, 2.0)):
+        score = judge(ensemble.for_decisions(blend))
+    return ensemble, score, {each.number: float(w) for each, w in zip(trials, weights, strict=True)}
 
 
 def choose_weights(
@@ -142,19 +192,3 @@ def _select(
         if is_late():
             break
     return counts / counts.sum()
-
-
-def choose_class_factors(outputs: np.ndarray, judge: Judge) -> np.ndarray:
-    """Shift probability towards the rare classes, if the scorer clearly gains by it.
-
-    Under F1 or balanced accuracy, the likeliest class is not the best answer.
-    """
-    shares = (judge.ideal.sum(axis=0) + 1) / (len(outputs) + 2)
-    odds = shares / (1 - shares) if judge.task.kind == "labels" else shares
-    options = [odds**-power for power in (0, 0.25, 0.5, 0.75, 1)]
-    shifted = [adjusted(outputs, judge.task, odds=factors) for factors in options]
-    scores = np.nan_to_num([judge(each) for each in shifted], nan=-np.inf)
-    best = int(scores.argmax())
-    gain = scores[best] - scores[0]
-    is_clear = gain > 1e-9 and gain > judge.standard_error(shifted[best], shifted[0])
-    return options[best if is_clear else 0]

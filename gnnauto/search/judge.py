@@ -15,6 +15,8 @@ from gnnauto.search.splits import Labelled
 
 # What scoring=None means. A search scores thousands of times, so these are computed here.
 DEFAULT_SCORING = {"classes": "accuracy", "labels": "average_precision", "values": "r2"}
+# A floor under likelihoods, so that one confident miss does not outweigh all the rest.
+LEAST_PROBABILITY = 1e-4
 
 
 class Judge:
@@ -85,16 +87,16 @@ class Judge:
     def errors(self, outputs: np.ndarray) -> np.ndarray:
         return (standardised(outputs, self.task) - self.ideal).astype(np.float32)
 
-    def likelihood(self, outputs: np.ndarray, rows: Any = slice(None)) -> float:
+    def likelihood(self, outputs: np.ndarray) -> float:
         """Return minus the training loss, but for a factor, with a floor under probabilities."""
-        ideal = self.ideal[rows]
+        ideal = self.ideal
         if self.task.kind == "values":
             by_row = -np.square(standardised(outputs, self.task) - ideal).sum(axis=1)
         elif self.task.kind == "labels":
-            by_row = np.log(np.where(ideal, outputs, 1 - outputs) + 1e-4).sum(axis=1)
+            by_row = np.log(np.where(ideal, outputs, 1 - outputs) + LEAST_PROBABILITY).sum(axis=1)
         else:
-            by_row = np.log(outputs[ideal] + 1e-4)
-        return float(self.weights[rows] @ by_row)
+            by_row = np.log(outputs[ideal] + LEAST_PROBABILITY)
+        return float(self.weights @ by_row)
 
     def problem(self) -> str | None:
         """Say why the scorer cannot score these labels, if it cannot."""

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from gnnauto.estimators.memory import memory_size
+from gnnauto.machine import memory_size
 from gnnauto.search.baselines import TABLE_BASELINES, view_of
 from gnnauto.search.contest import knows_ids
 from gnnauto.search.networks import network_params

@@ -1,6 +1,5 @@
 """Tables with a row for each node or whole graph, for models that know nothing of graphs."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,12 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from gnnauto.features import EdgeEncoder, FeatureEncoder
-from gnnauto.features.identity import IdentityEncoder
-from gnnauto.graph import Graph
+from gnnauto.features.identity import refuse_unrelated
+from gnnauto.features.recognition import KnownNodes, signatures_of, unaltered
+from gnnauto.graph import Graph, Nodes
 from gnnauto.graph.arrays import content_key
 from gnnauto.graph.cache import remember
+from gnnauto.search import format_1
 
 # Trees get a projection of wider features: their cost grows with every column.
 _MAX_TREE_FEATURES = 64
@@ -20,43 +21,21 @@ _N_COMPONENTS = 32
 _MAX_FEATURES_FOR_SPREAD = 16
 # Each of five inductive folds has its own, for a training and a validation graph.
 _N_TABLES = 10
-
-
-class UnrelatedGraphError(ValueError):
-    """The graph does not hold the nodes that a model knows by id."""
-
-
-class ValuesById:
-    """A row of numbers for each node of one graph, which follows its id into other graphs."""
-
-    def __init__(self, graph: Graph, values: np.ndarray) -> None:
-        self.identity = IdentityEncoder(graph)
-        self.values = values
-
-    def in_graph(self, graph: Graph) -> np.ndarray:
-        """Return the rows in that graph's order, with zeros for its new nodes."""
-        if self.identity.is_fitted_on(graph):
-            return self.values
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                rows = self.identity.fitted_rows(graph)
-        except ValueError as error:
-            raise UnrelatedGraphError("This graph only reuses the training ids.") from error
-        values = np.where(rows[:, None] >= 0, self.values[rows], 0)
-        if not values.any():
-            raise UnrelatedGraphError("This graph holds none of the training nodes.")
-        return values
+_VALUES_PER_CHUNK = 4_000_000
 
 
 class FeatureTable:
     """Encodes features, and narrows wide ones. It is fitted without labels."""
 
+    reads_undirected = True  # format 1
+    directed: bool  # format 1 alone
+
     def __init__(self, graph: Graph) -> None:
+        self.reads_undirected = False
         self.encoder = FeatureEncoder("auto").fit(graph)
         self.has_features = self.encoder.identity_ is None
         self.edge_encoder = None if graph.edge_table is None else EdgeEncoder().fit(graph)
         self.member_size = 1.0 if graph.offsets is None else float(np.diff(graph.offsets).mean())
-        self.directed = graph.directed
         self.components: np.ndarray | None = None
         self.key = self.encoder.key_ + graph.features_key + str(graph.directed)
         self.key += f"{graph.edge_features_key} {self.member_size}"
@@ -82,6 +61,40 @@ class FeatureTable:
         return rows.toarray() if sp.issparse(rows) else rows
 
 
+class ValuesById:
+    """A row of numbers for each node of one graph, which follows that node into other graphs."""
+
+    identity: Any  # format 1 has this in place of `table` and `known`
+
+    def __init__(self, table: FeatureTable, graph: Graph, values: np.ndarray) -> None:
+        self.table = table
+        self.known = _known_nodes(table, graph)
+        self.values = values
+
+    def in_graph(self, graph: Graph) -> np.ndarray:
+        """Return the rows in that graph's order, with zeros for its new nodes."""
+        if hasattr(self, "identity"):
+            return format_1.values_in_graph(self, graph)
+        rows = self._rows(graph)
+        return np.where(rows[:, None] >= 0, self.values[rows], 0)
+
+    def reaches(self, X: Nodes) -> np.ndarray:
+        """Return which of the nodes are known, or hear a known one within two hops."""
+        if hasattr(self, "identity"):
+            return np.full(len(X), self.in_graph(X.graph).any())
+        edges, reached = X.graph.incoming, self._rows(X.graph) >= 0
+        for _ in range(0 if reached.all() else 2):
+            reached |= edges @ reached.astype(np.float32) > 0
+        return reached[X.positions]
+
+    def _rows(self, graph: Graph) -> np.ndarray:
+        graph = unaltered(graph)
+        found = self.known.recognise(graph, _signatures(self.table, graph))
+        if not self.table.has_features:
+            refuse_unrelated(found)
+        return found.rows
+
+
 def settle(values: np.ndarray) -> np.ndarray:
     """Round off what the order of a sum decides, which could tip a tree the other way."""
     return values.round(5).astype(np.float32)
@@ -89,6 +102,16 @@ def settle(values: np.ndarray) -> np.ndarray:
 
 def averaging(edges: sp.csr_array) -> sp.csr_array:
     return normalize(edges.astype(np.float64), "l1", copy=False)
+
+
+def over_source_degree(edges: sp.csr_array) -> sp.csr_array:
+    """Divide each edge's weight by the total that its source hears.
+
+    Along a one-way edge a source may hear less than it sends, or nothing; the share is then 1.
+    """
+    edges = edges.astype(np.float64)
+    edges.data /= np.maximum(edges.sum(axis=1)[edges.indices], edges.data)
+    return edges
 
 
 def _main_directions(matrix: Any) -> np.ndarray:
@@ -100,24 +123,41 @@ def _main_directions(matrix: Any) -> np.ndarray:
 def _key(table: FeatureTable, graph: Graph, *options: bool) -> tuple[Any, ...]:
     members = content_key(graph.offsets)
     content = graph.features_key, graph.structure_key, graph.edge_features_key, members
-    return table.key, *content, *options
+    return table.key, table.reads_undirected, *content, *options
 
 
-@remember(_key, entries=_N_TABLES, megabytes=2048, size=lambda matrix: matrix.nbytes)
+@remember(lambda table, graph: (table.encoder.key_, graph.features_key), entries=_N_TABLES)
+def _signatures(table: FeatureTable, graph: Graph) -> np.ndarray | None:
+    if not table.has_features:
+        return None
+    n_chunks = 1 + int(graph.n_nodes * table.encoder.values_per_row_ // _VALUES_PER_CHUNK)
+    chunks = np.array_split(np.arange(graph.n_nodes), n_chunks)
+    return np.concatenate([signatures_of(table.encoded(graph, rows)) for rows in chunks])
+
+
+@remember(lambda table, graph: (*_key(table, graph), graph.ids_key), entries=_N_TABLES)
+def _known_nodes(table: FeatureTable, graph: Graph) -> KnownNodes:
+    return KnownNodes(graph, _signatures(table, graph))
+
+
+@remember(_key, entries=_N_TABLES)
 def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
     """Each node's features and degree, their means one and two hops away, and their spread."""
-    edges = graph.undirected
+    is_old = table.reads_undirected
+    incoming = graph.incoming if is_old else graph.incoming_weights
+    edges = graph.undirected if is_old else incoming
     degrees = np.diff(edges.indptr)
     features = table.narrow(graph, np.arange(graph.n_nodes))
     own = np.column_stack([features, np.log1p(degrees)])
     mean = averaging(edges)
     near = mean @ own
-    # The share of its neighbours' attention that a node gets: one step of PageRank.
-    blocks = [own, near, mean @ near, np.log1p(mean.sum(axis=0))[:, None]]
-    if table.directed:
-        blocks.append(averaging(graph.incoming) @ own)
+    # The share of its neighbours' attention that a node gets.
+    attention = mean.sum(axis=0) if is_old else over_source_degree(edges).sum(axis=1)
+    blocks = [own, near, mean @ near, np.log1p(attention)[:, None]]
+    if is_old and table.directed:
+        blocks.append(averaging(incoming) @ own)
     if table.edge_encoder is not None:
-        shares = averaging(graph.incoming)
+        shares = averaging(incoming)
         by_edge = shares.data, np.arange(shares.nnz), shares.indptr
         pooling = sp.csr_array(by_edge, (graph.n_nodes, shares.nnz))
         blocks.append(pooling @ table.edge_encoder.transform(graph))
@@ -132,7 +172,7 @@ def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
     return np.hstack([settle(block) for block in blocks])
 
 
-@remember(_key, entries=2 * _N_TABLES, megabytes=512, size=lambda matrix: matrix.nbytes)
+@remember(_key, entries=2 * _N_TABLES)
 def member_table(table: FeatureTable, union: Graph, with_edges: bool) -> np.ndarray:
     """For each graph of a union: its size, and the mean, sum and maximum of its nodes' rows."""
     everyone = np.arange(union.n_nodes)
@@ -143,18 +183,20 @@ def member_table(table: FeatureTable, union: Graph, with_edges: bool) -> np.ndar
     blocks = [sizes / table.member_size, np.log(sizes), sums / sizes, sums / table.member_size]
     blocks.append(np.maximum.reduceat(rows, offsets[:-1]))
     if with_edges:
-        n_edges = np.diff(union.undirected.indptr[offsets])[:, None] / 2
+        edges = union.undirected if table.reads_undirected else union.incoming
+        n_edges = np.diff(edges.indptr[offsets])[:, None] / 2
         # Edges beyond a tree's close cycles.
         blocks += [n_edges / table.member_size, np.arcsinh(n_edges - sizes + 1)]
     return settle(np.hstack(blocks))
 
 
-@remember(
-    lambda graph: (graph.ids_key, graph.structure_key),
-    entries=_N_TABLES,
-    megabytes=1024,
-    size=lambda links: links.values.nbytes,
-)
-def link_directions(graph: Graph) -> ValuesById:
+def link_directions(table: FeatureTable, X: Nodes) -> ValuesById:
     """The main directions among the adjacency's rows: who tends to link to whom."""
-    return ValuesById(graph, _main_directions(normalize(graph.undirected)))
+    # The rows of other nodes would tell a training node whom its sources go on to link to.
+    rows = np.unique(X.positions) if X.graph.directed else None
+    return ValuesById(table, X.graph, _link_directions(X.graph, rows))
+
+
+@remember(lambda graph, rows: (graph.structure_key, content_key(rows)), entries=_N_TABLES)
+def _link_directions(graph: Graph, rows: np.ndarray | None) -> np.ndarray:
+    return _main_directions(normalize(graph.incoming if rows is None else graph.incoming[rows]))

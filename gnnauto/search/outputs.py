@@ -11,16 +11,10 @@ _TINY = np.float32(1e-10)
 
 def outputs_of(model: Any, X: Any, task: Any) -> np.ndarray:
     """Return what a network or a baseline predicts. Probabilities are kept as float32."""
-    if hasattr(model, "outputs"):
-        found = model.outputs(X)
-    elif task.kind == "values":
-        found = model.predict(X).reshape(len(X), task.n_outputs)
-    elif task.kind == "labels":
-        found = model.predict_proba(X)
-    else:
-        # A user's cv may keep a class from a model.
-        found = np.zeros((len(X), task.n_outputs), np.float32)
-        found[:, task.encode(model.classes_)] = model.predict_proba(X)
+    found = model.outputs(X)
+    if found.shape[1] < task.n_outputs:  # a user's cv may keep a class from a network
+        found, known = np.zeros((len(X), task.n_outputs), np.float32), found
+        found[:, task.encode(model.classes_)] = known
     return found.astype(np.float64 if task.kind == "values" else np.float32, copy=False)
 
 

@@ -50,7 +50,7 @@ def gather_facts(train: Labelled, encoder: FeatureEncoder, task: Task, inductive
     )
     return Facts(
         n_nodes=graph.n_nodes,
-        n_edges=graph.undirected.nnz,
+        n_edges=graph.incoming.nnz,
         n_outputs=task.n_outputs,
         n_values=graph.n_nodes * sample.size / sample.shape[0],
         wide=known.wide,

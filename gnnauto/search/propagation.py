@@ -6,8 +6,11 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from gnnauto.graph import Nodes
+from gnnauto.estimators.tasks import Task
+from gnnauto.graph import Graph, Nodes
+from gnnauto.search import format_1
 from gnnauto.search.baselines import Constant, IsLate, Rate, labels_by_id
+from gnnauto.search.node_tables import FeatureTable, averaging, over_source_degree
 from gnnauto.search.splits import Labelled
 
 # How much of each step is passed on, with the steps that this needs.
@@ -20,9 +23,16 @@ class LabelPropagation(Constant):
     The labels' weights spread alike, and dividing by them gives a mean of labels or of values.
     """
 
+    table: FeatureTable | None = None  # format 1
+
+    def __init__(self, task: Task, odds: np.ndarray | None, table: FeatureTable) -> None:
+        super().__init__(task, odds)
+        self.table = table
+
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         """Take the labels, and choose α by the held-out score."""
-        self.relabel(train)
+        assert self.table is not None
+        self.relabel(train, self.table)
         scores = {}
         for self.alpha_, self.n_steps_ in _SPREADS:
             scores[self.alpha_, self.n_steps_] = np.nan_to_num(rate(self), nan=-math.inf)
@@ -31,17 +41,15 @@ class LabelPropagation(Constant):
         self.alpha_, self.n_steps_ = max(scores, key=scores.__getitem__)
         return self
 
-    def relabel(self, train: Labelled) -> Self:
-        """Take other labels on the same graph."""
-        self.labels_ = labels_by_id(train, self.task)
+    def relabel(self, train: Labelled, table: FeatureTable) -> Self:
+        """Take other labels, and the table that was fitted on their graph."""
+        self.table, self.labels_ = table, labels_by_id(table, train, self.task)
         return self
 
     def _standardised_outputs(self, X: Nodes) -> np.ndarray:
         labels = self.labels_.in_graph(X.graph)
-        edges = X.graph.undirected
-        degrees = edges.sum(axis=1)
-        scale = sp.diags_array(np.where(degrees > 0, degrees, 1) ** -0.5)
-        step = self.alpha_ * (scale @ edges @ scale)
+        normalised = format_1.normalised_edges if self.table is None else _normalised_edges
+        step = self.alpha_ * normalised(X.graph)
         spread = labels
         for _ in range(self.n_steps_):
             spread = step @ spread + labels
@@ -49,3 +57,10 @@ class LabelPropagation(Constant):
         totals = self.labels_.values.sum(axis=0, dtype=np.float64)
         spread = spread[X.positions] + 1e-9 * totals / totals[-1]
         return spread[:, :-1] / spread[:, -1:]
+
+
+def _normalised_edges(graph: Graph) -> sp.csr_array:
+    """D^-½ A D^-½: the geometric mean of an edge's shares at its target and at its source."""
+    edges = averaging(graph.incoming_weights)
+    edges.data = np.sqrt(edges.data * over_source_degree(graph.incoming_weights).data)
+    return edges.astype(np.float32)

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 
 from gnnauto.estimators.inductive import restrict
-from gnnauto.estimators.tasks import Task
+from gnnauto.estimators.tasks import Task, task_for
 from gnnauto.estimators.validation import (
     _check_order,
     check_sample_weight,
@@ -19,7 +19,6 @@ from gnnauto.estimators.validation import (
     check_validation_set,
 )
 from gnnauto.graph import Nodes, as_examples
-from gnnauto.graph.direction import EdgeRules
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -94,9 +93,35 @@ def _require_graph(X: Any) -> Any:
     return examples
 
 
-def admit(rules: EdgeRules, data: Labelled) -> Labelled:
-    """Return the data on the graph along whose `incoming` edges every model hears."""
-    return data._replace(X=rules.admit(data.X))
+class Partition(NamedTuple):
+    """The training data, its folds, and all their held-out rows one after another."""
+
+    data: Labelled
+    folds: list[Fold]
+    held_out: Labelled
+    task: Task
+    inductive: bool
+
+
+def partition(
+    data: Labelled,
+    validation: Labelled | None,
+    *,
+    regression: bool,
+    cv: Any = "auto",
+    groups: Any,
+    seed: int,
+    inductive: bool,
+) -> Partition:
+    """Settle the task, and hold out the validation data or else the folds of `cv`."""
+    # Values of weight 0 must not set the scale.
+    counted = data.weights > 0 if regression and data.weights is not None else ...
+    task = task_for(data.y[counted], regression)
+    if validation is not None:
+        fold = Fold(data, validation).restricted() if inductive else Fold(data, validation)
+        return Partition(fold.train, [fold], fold.held_out, task, inductive)
+    data = data.restricted() if inductive else data
+    return Partition(data, *make_folds(cv, data, task, seed, inductive, groups), task, inductive)
 
 
 def make_folds(

@@ -42,10 +42,17 @@ def test_a_row_marks_the_node_and_those_it_hears():
 
 @pytest.mark.parametrize(
     "edges",
-    [KARATE[::3], KARATE[:30], [*KARATE, *nx.gnm_random_graph(34, 150, seed=0).edges], []],
+    [KARATE[::3], KARATE[:30], [*KARATE, *nx.gnm_random_graph(34, 150, seed=0).edges]],
 )
 def test_a_thinned_or_grown_graph_is_accepted(encoder, edges):
     assert id_columns(encoder, Graph(edges=edges, ids=range(34)), [5])[0, 5] > 0
+
+
+def test_row_numbers_with_no_edges_are_no_evidence_but_names_are(encoder):
+    with pytest.warns(UserWarning, match="count as new"):
+        assert not id_columns(encoder, Graph(edges=[], ids=range(34)), [5]).any()
+    named = Graph(edges=[(f"n{a}", f"n{b}") for a, b in KARATE])
+    assert id_columns(FeatureEncoder().fit(named), Graph(edges=[], ids=named.ids), ["n5"]).any()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -61,9 +61,11 @@ def test_the_reported_scores_are_those_of_the_kept_models(fitted, rings):
 
 
 def test_the_seed_fixes_the_result_and_a_folder_resumes_it(fitted, rings, folder, monkeypatch):
-    fits, fit = [], GraphClassifier.fit
+    fits, fit = [], GraphClassifier.fit_checked
     again = auto(max_trials=4).fit(rings.X, rings.y, **rings.validation)
-    monkeypatch.setattr(GraphClassifier, "fit", lambda *a, **k: fits.append(1) or fit(*a, **k))
+    monkeypatch.setattr(
+        GraphClassifier, "fit_checked", lambda *a, **k: fits.append(1) or fit(*a, **k)
+    )
     resumed = auto(max_trials=4, directory=folder).fit(rings.X, rings.y, **rings.validation)
     assert len(fits) == 1
     np.testing.assert_array_equal(resumed.predict_proba(rings.X), again.predict_proba(rings.X))
@@ -158,7 +160,7 @@ def test_trials_that_fail_or_would_not_fit_are_recorded(rings, few_baselines, mo
     failed = networks(model).query("status == 'failed'")
     assert list(failed["model"]) == ["GAT"] and "MemoryError" in failed["error"].item()
 
-    monkeypatch.setattr(ChebNetClassifier, "fit", diverge)
+    monkeypatch.setattr(ChebNetClassifier, "fit_checked", diverge)
     with pytest.raises(ValueError, match=r"(?s)All trials failed.*it diverged"):
         auto(max_trials=3).fit(rings.X, rings.y, **rings.validation)
 
@@ -189,7 +191,8 @@ def test_the_budget_is_shared_and_kept(rings, few_baselines, monkeypatch):
     monkeypatch.setattr(contest.Pruner, "__call__", takes_a_second)
     model = auto(time_budget=100, max_trials=None).fit(rings.X, rings.y, **rings.validation)
     assert 95 <= now[0] - 1e9 <= 102
-    assert networks(model)["epochs"].max() <= 32 and len(networks(model)) >= 4
+    epochs = model.leaderboard_.query("epochs > 0")["epochs"]
+    assert epochs.max() <= 32 and len(epochs) >= 4
 
 
 @pytest.mark.parametrize(

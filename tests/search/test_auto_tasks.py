@@ -115,13 +115,13 @@ def test_an_inductive_search_never_sees_other_nodes(graph, heard, monkeypatch):
         np.vstack([graph.features[:300], 50 * rng.normal(size=(100, 3))]),
         edges=np.vstack([edges[edges.max(axis=1) < 300], new_edges]),
     )
-    seen, fit = set(), GraphEstimator.fit
+    seen, fit = set(), GraphEstimator.fit_checked
 
     def watched(self, X, y, weights, X_val, y_val):
         seen.add((X.graph.n_nodes, X_val.graph.n_nodes))
         return fit(self, X, y, weights, X_val=X_val, y_val=y_val)
 
-    monkeypatch.setattr(GraphEstimator, "fit", watched)
+    monkeypatch.setattr(GraphEstimator, "fit_checked", watched)
     search = AutoGNNRegressor(**QUICK, inductive=True, cv=TimeSeriesSplit(2))
     first, second = (clone(search).fit(g.nodes()[:300], heard[:300, 0]) for g in (graph, other))
     assert seen == {(100, 200), (200, 300)} and first.best_estimator_.inductive

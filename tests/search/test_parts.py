@@ -18,12 +18,14 @@ from gnnauto import ChebNetClassifier, GATClassifier, Graph
 from gnnauto.estimators.options import check_options
 from gnnauto.estimators.tasks import Classes, Labels, Values
 from gnnauto.search.baselines import labels_heard
-from gnnauto.search.ensemble import best_sharpness, choose_class_factors, choose_weights
+from gnnauto.search.calibration import calibrate, choose_class_factors
+from gnnauto.search.ensemble import choose_weights
 from gnnauto.search.judge import Judge
 from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.networks import as_point, network_params, network_space
-from gnnauto.search.node_tables import FeatureTable, UnrelatedGraphError, neighbour_table
+from gnnauto.search.node_tables import FeatureTable, neighbour_table
 from gnnauto.search.oracles import Chooser
+from gnnauto.search.outputs import adjusted
 from gnnauto.search.portfolio import PORTFOLIO, Facts, ordered_portfolio
 from gnnauto.search.propagation import LabelPropagation
 from gnnauto.search.pruning import Pruner
@@ -139,7 +141,10 @@ def test_calibration_and_class_factors():
     rng = np.random.default_rng(0)
     chance = rng.beta(1, 12, 5000)
     y, true = (rng.random(5000) < chance).astype(int), np.column_stack([1 - chance, chance])
-    assert best_sharpness(true**0.5, judge_of(y)) == 2
+    distorted = adjusted(true, Classes(y), 0.5, np.array([1, 4]))
+    restored = adjusted(distorted, Classes(y), *calibrate(distorted, judge_of(y), 10**6))
+    assert restored[:, 1].mean() == pytest.approx(y.mean(), abs=0.002)
+    assert np.abs(restored - true).mean() < 0.01
     assert np.ptp(choose_class_factors(true, judge_of(y, "neg_log_loss"))) == 0
     factors = choose_class_factors(true, judge_of(y, "balanced_accuracy"))
     assert balanced_accuracy_score(y, (true * factors).argmax(axis=1)) > 0.65
@@ -169,7 +174,7 @@ def test_label_propagation_equals_its_formula_and_is_tied_to_ids():
     rng = np.random.default_rng(0)
     edges, ids = rng.integers(60, size=(200, 2)), np.arange(60)
     graph, y = Graph(edges=edges, ids=ids), np.arange(12) % 3
-    model = LabelPropagation(Classes(y))
+    model = LabelPropagation(Classes(y), None, FeatureTable(graph))
     model.fit(Labelled(graph.nodes()[:12], y), lambda _: 0.0, lambda: False)
 
     A = graph.undirected.toarray()
@@ -179,18 +184,22 @@ def test_label_propagation_equals_its_formula_and_is_tied_to_ids():
     np.testing.assert_allclose(model.outputs(graph.nodes()), expected, atol=0.01)
     reordered = Graph(edges=edges, ids=ids[::-1]).nodes(ids)
     np.testing.assert_allclose(model.outputs(reordered), expected, atol=0.01)
-    with pytest.raises(UnrelatedGraphError):
+    with pytest.raises(ValueError, match="seems unrelated"):
         model.outputs(Graph(edges=rng.integers(60, size=(200, 2)), ids=ids).nodes())
 
 
-def test_a_node_hears_labels_two_hops_away_but_never_its_own():
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_node_hears_labels_two_hops_away_but_never_its_own(directed):
     rng = np.random.default_rng(0)
-    graph = Graph(edges=rng.integers(20, size=(60, 2)), weights=rng.random(60), ids=range(22))
-    A = graph.undirected.toarray()
-    two_hops = A @ (A / np.maximum(A.sum(axis=1, keepdims=True), 1e-9))
+    edges, weights = rng.integers(20, size=(90, 2)), rng.random(90)
+    graph = Graph(edges=edges, weights=weights, ids=range(22), directed=directed)
+    A = graph.incoming.toarray()
+    means = A / np.maximum(A.sum(axis=1, keepdims=True), 1e-9)
+    one_hop = means * (A > 0).sum(axis=1, keepdims=True)
+    two_hops = one_hop @ means
     np.fill_diagonal(two_hops, 0)
     heard = labels_heard(graph.nodes()[::-1], np.eye(22))
-    np.testing.assert_allclose(heard, [A[::-1], two_hops[::-1]], atol=1e-6)
+    np.testing.assert_allclose(heard, [one_hop[::-1], two_hops[::-1]], atol=1e-5)
 
 
 @pytest.mark.parametrize("edges", [[(0, 1), (0, 2)], []])

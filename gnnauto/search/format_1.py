@@ -1,0 +1,34 @@
+"""What baselines from format 1 files compute where today's differ.
+
+They read the undirected graph, with its weights divided by the largest.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gnnauto.features.format_1 import recognise
+from gnnauto.graph import Graph, Nodes
+
+
+def values_in_graph(by_id: Any, graph: Graph) -> np.ndarray:
+    """The rows of a ValuesById with an `identity`: all zeros on a graph that is unrelated."""
+    found = recognise(by_id.identity, graph)
+    is_known = (found.rows >= 0) & (not found.is_unrelated)
+    return np.where(is_known[:, None], by_id.values[found.rows], 0)
+
+
+def labels_heard(X: Nodes, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    edges = X.graph.undirected.astype(np.float64)
+    neighbours, degrees = edges[X.positions], edges.sum(axis=1)[:, None]
+    shares = 1 / np.where(degrees > 0, degrees, 1)
+    echoes = neighbours.power(2) @ shares * labels[X.positions]
+    return neighbours @ labels, neighbours @ (edges @ labels * shares) - echoes
+
+
+def normalised_edges(graph: Graph) -> sp.csr_array:
+    edges = graph.undirected
+    degrees = edges.sum(axis=1)
+    scale = sp.diags_array(np.where(degrees > 0, degrees, 1) ** -0.5)
+    return scale @ edges @ scale
