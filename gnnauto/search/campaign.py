@@ -16,7 +16,7 @@ from gnnauto.search.folder import NoFolder
 from gnnauto.search.lineup import choose_baselines, is_affordable
 from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
 from gnnauto.search.portfolio import gather_facts, ordered_portfolio
-from gnnauto.search.resuming import upgrade_campaign
+from gnnauto.search.resuming import restore_campaign
 from gnnauto.search.trial import Trial
 from gnnauto.search.verdict import EdgeComparison, twin_number
 
@@ -70,9 +70,7 @@ class Campaign(Search):
 
     def _restore(self) -> None:
         """Take up the trials of an earlier run."""
-        upgrade_campaign(self.folder, self.facts, self.job.table.has_features)
-        for trial in self.trials:
-            self.folder.restore_models(trial)
+        restore_campaign(self.folder, self.facts, self.job.table.has_features)
         if self.networks:
             self.chooser.replay(self.networks)
 

@@ -38,15 +38,17 @@ def take_up_autognn(
         _warn_of_direction(search)
 
 
-def upgrade_campaign(folder: NoFolder, facts: Facts, has_features: bool) -> None:
-    """Give AutoGNN's trials of format 1 their parameters."""
+def restore_campaign(folder: NoFolder, facts: Facts, has_features: bool) -> None:
+    """Give AutoGNN's finished trials their models, and those of format 1 their parameters."""
+    for trial in folder.trials():
+        folder.restore_models(trial)
+    models = {trial.number: trial.models[0] for trial in folder.trials() if trial.models}
 
     def fill_in(trial: Trial) -> None:
-        if trial.number < 0:
-            trial.params = format_1.baselines(facts, has_features)[-trial.number - 1]
-        else:
-            trial.choices = format_1.network_choices(trial.point)
-            trial.params = format_1.network_params(trial.choices, facts)
+        trial.choices = format_1.network_choices(trial.point)
+        trial.params = format_1.trial_params(
+            trial.number, trial.choices, models, facts, has_features
+        )
 
     folder.upgrade(fill_in)
 

@@ -261,8 +261,29 @@ def network_choices(point: Mapping[str, float]) -> dict[str, Any]:
     return {name: _OPTIONS[name][int(at * len(_OPTIONS[name]))] for name, at in point.items()}
 
 
-def network_params(choices: Mapping[str, Any], facts: Any) -> dict[str, Any]:
-    """Give the parameters that AutoGNN made of those options, and of its `Facts` of the data."""
+def trial_params(
+    number: int,
+    choices: Mapping[str, Any],
+    models: Mapping[int, Any],
+    facts: Any,
+    has_features: bool,
+) -> dict[str, Any]:
+    """Give the parameters of one of AutoGNN's trials.
+
+    Today's `facts` and `has_features` may come from another encoding of the same columns, so the
+    folder's `models`, one for each trial's number that still has any, have the last word.
+    """
+    if -2 in models:
+        has_features = not isinstance(models[-2], own_types()["label propagation"])
+    if number < 0:
+        params = _baselines(facts, has_features)[-number - 1]
+    else:
+        params = _network_params(choices, facts)
+    stated = params.keys() - {"family"} if number in models else ()
+    return params | {name: getattr(models[number], name) for name in stated}
+
+
+def _network_params(choices: Mapping[str, Any], facts: Any) -> dict[str, Any]:
     params = dict(choices)
     params["hidden_size"] = params.pop("width") // params.get("heads", 1)
     if params["family"] == "ChebNetII":
@@ -288,7 +309,7 @@ def network_params(choices: Mapping[str, Any], facts: Any) -> dict[str, Any]:
     return params
 
 
-def baselines(facts: Any, has_features: bool) -> list[dict[str, Any]]:
+def _baselines(facts: Any, has_features: bool) -> list[dict[str, Any]]:
     """Give the parameters of the baselines numbered -1, -2, ..."""
     are_nodes, are_classes = not facts.whole_graphs, facts.task == "classes"
     has_table = has_features or facts.whole_graphs
@@ -305,7 +326,7 @@ def baselines(facts: Any, has_features: bool) -> list[dict[str, Any]]:
         "boosted trees + links": are_nodes,
     }
     chosen = [{"family": family} for family, did in took_part.items() if did]
-    return [*chosen, network_params(_mlp_choices(facts), facts)] if has_features else chosen
+    return [*chosen, _network_params(_mlp_choices(facts), facts)]
 
 
 def _mlp_choices(facts: Any) -> dict[str, Any]:

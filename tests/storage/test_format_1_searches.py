@@ -18,13 +18,15 @@ from gnnauto.search.fitting import final_step
 
 SEARCHES = Path(__file__).parent / "format_1" / "searches"
 cases = Bunch(**runpy.run_path(str(SEARCHES.parent / "cases.py")))
+# The generator forced these on the models. The recorded parameters are without them.
+SMALL = {"max_epochs": 10, "hidden_size": 4}
 
 
 @pytest.fixture
 def unpack(tmp_path, monkeypatch):
     """Give a folder's search, the arguments of its `fit`, and what the first run gave."""
-    params, small = contest.estimator_params, {"max_epochs": 10, "hidden_size": 4}
-    monkeypatch.setattr(contest, "estimator_params", lambda trial: params(trial) | small)
+    params = contest.estimator_params
+    monkeypatch.setattr(contest, "estimator_params", lambda trial: params(trial) | SMALL)
 
     def unpack(name, **changes):
         with tarfile.open(SEARCHES / f"{name}.tar.xz") as archive:
@@ -46,10 +48,10 @@ def contents(directory):
     return {file: file.read_bytes() for file in directory.glob("*/*") if file.suffix != ".lock"}
 
 
-def assert_on_leaderboard(search, recorded):
+def assert_on_leaderboard(search, recorded, stated=SMALL):
     found = search.leaderboard_[["model", "params", "score"]].to_numpy().tolist()
-    for trial in zip(recorded.model, recorded.params, recorded.score, strict=True):
-        assert found.count(list(trial)) == 1
+    for model, params, score in zip(recorded.model, recorded.params, recorded.score, strict=True):
+        assert found.count([model, params and params | stated, score]) == 1
 
 
 def assert_in_results(search, recorded):
@@ -69,6 +71,15 @@ def test_autognn_on_an_undirected_graph_outlives_its_space(unpack, monkeypatch, 
         assert (~search.leaderboard_["baseline"]).sum() == 3
     assert search.score(data["X_val"], data["y_val"]) == pytest.approx(search.best_score_, abs=1e-4)
     assert not of_direction(recwarn)
+
+
+@pytest.mark.filterwarnings("ignore:.*direction", "ignore:No network")
+@pytest.mark.parametrize("name", ["auto_directed", "auto_undirected"])
+def test_trials_whose_models_were_discarded_keep_their_parameters(name, unpack):
+    search, data, recorded = unpack(name)
+    for file in sorted(search.directory.glob("*/*.skops"))[1:]:
+        file.unlink()
+    assert_on_leaderboard(search.fit(**data), recorded, stated={})
 
 
 def test_autognn_on_a_directed_graph_goes_on_ignoring_direction(unpack, recwarn):
