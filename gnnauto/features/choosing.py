@@ -169,7 +169,10 @@ def _for_labels(text: pd.Series, notes: list[str], from_numbers: bool = False) -
     counts = np.asarray(totals)[np.asarray(pc.not_equal(distinct, ""))]
     mostly_distinct = len(counts) > counts.sum() / 2
     readers: list[Reader] = []
-    if (mostly_distinct or len(counts) > FEW_CATEGORIES) and _has_words(cells, counts.sum()):
+    are_many = mostly_distinct or len(counts) > FEW_CATEGORIES
+    if are_many and not from_numbers:
+        _note_mixed_units(text, notes)
+    if are_many and _has_words(cells, counts.sum()):
         words = Text(text)
         if words.width and (mostly_distinct or words.values_per_row >= 1):
             if (pc.max(pc.utf8_length(distinct)).as_py() or 0) > MAX_CHARACTERS:
@@ -185,10 +188,9 @@ def _for_labels(text: pd.Series, notes: list[str], from_numbers: bool = False) -
             readers = [words]
 
     enough = len(text) >= MIN_ROWS_TO_TELL
-    if mostly_distinct and len(counts) >= MIN_ROWS_TO_TELL:
-        return _left_out(name, _why_distinct(text), notes)
-    if len(distinct) == len(text) and len(counts) > 1:
-        return _left_out(name, _why_distinct(text), notes)
+    all_distinct = len(distinct) == len(text) and len(counts) > 1
+    if all_distinct or (mostly_distinct and len(counts) >= MIN_ROWS_TO_TELL):
+        return _left_out(name, "looks like an identifier", notes)
     found = dict(zip(distinct.to_pylist(), totals.to_pylist(), strict=True))
     category = Category(name, found, fewest=2 if enough else 1, from_numbers=from_numbers)
     spellings = parsing.respellings(found)
@@ -231,15 +233,18 @@ def _note_alike_texts(name: Hashable, alike: list[list[str]], notes: list[str]) 
         )
 
 
-def _why_distinct(text: pd.Series) -> str:
+def _note_mixed_units(text: pd.Series, notes: list[str]) -> None:
     sample = text.iloc[sample_rows(len(text), _SAMPLE_ROWS)]
-    if sample.str.contains(r"\d \D|[$€£¥₹]").any():
-        bare, units = parsing.split_units(sample)
-        if parsing.bare_numbers(bare, ".").notna().mean() >= MOSTLY and units.nunique() > 1:
-            return (
-                f"mixes units, as in {examples(sample[~units.duplicated()])}. Convert them to one"
-            )
-    return "looks like an identifier"
+    sample = sample[sample != ""]
+    if sample.str.fullmatch(r"[^A-Za-z]+(?: [^\d ]+)?").mean() < MOSTLY:
+        return
+    bare, units = parsing.split_units(sample)
+    n_numbers = max(parsing.bare_numbers(bare, mark).count() for mark in ".,")
+    if n_numbers >= MOSTLY * len(sample) and units.nunique() > 1:
+        notes.append(
+            f"Column {text.name!r} is not read as numbers, because it mixes units: "
+            f"{examples(sample[~units.duplicated()])}. Convert them to one."
+        )
 
 
 def _left_out(name: Hashable, reason: str, notes: list[str]) -> list[Reader]:

@@ -16,7 +16,7 @@ from gnnauto.graph.arrays import content_key, freeze
 from gnnauto.graph.convert import networkx_arguments, pyg_arguments
 from gnnauto.graph.edge_features import EdgeTable, merge_edge_features
 from gnnauto.graph.ids import IdIndex, distinct_ids, id_series
-from gnnauto.graph.labels import beside, by_id, has_labels, labelled_adjacency
+from gnnauto.graph.labels import beside, by_id, has_labels, labelled_adjacency, shares_index
 from gnnauto.graph.merging import Merge
 from gnnauto.graph.node_features import Features, is_read_only_map, own_features, take_rows
 from gnnauto.graph.nodes import Nodes
@@ -90,9 +90,10 @@ class Graph:
         if not isinstance(directed, bool | np.bool_):
             raise TypeError(f"directed must be True or False, not {directed!r}.")
         features = own_features(features)
-        ids_given = ids is not None
+        ids_given, needs_aligning = ids is not None, False
         if ids_given:
             ids = beside(ids, features, "ids", "features")
+            needs_aligning = not shares_index(ids, features)
         elif features is not None:
             ids = features.index if isinstance(features, pd.DataFrame) else range(features.shape[0])
 
@@ -133,7 +134,7 @@ class Graph:
             raise ValueError("A graph needs at least one node, but none was given.")
 
         self._index, self._structure, self._edge_table = index, structure, edge_table
-        self._set_features(by_id(features, index) if ids_given else features, ())
+        self._set_features(by_id(features, index) if needs_aligning else features, ())
 
     @classmethod
     def _of(

@@ -57,6 +57,11 @@ def beside(values: Any, table: Any, name: str, table_name: str) -> Any:
     return values.iloc[found]
 
 
+def shares_index(ids: Any, features: Any) -> bool:
+    """Say whether the ids are as good as a column of the features, and so name their rows."""
+    return isinstance(ids, pd.Series) and has_labels(features) and ids.index.equals(features.index)
+
+
 def labelled_adjacency(matrix: pd.DataFrame, ids: Any, has_ids: bool) -> tuple[np.ndarray, Any]:
     """Give a square DataFrame's values in the order of the ids, and the ids.
 

@@ -97,3 +97,16 @@ def test_a_target_encoder_keeps_each_label_out_of_its_own_row(output):
     step = MapFeatures(TargetEncoder().set_output(transform=output))
     assert_allclose(np.asarray(step.fit_transform(graph[20:], y)), 0.5)
     assert_allclose(np.asarray(step.transform(graph[20:])).ravel(), y)
+
+
+def test_pandas_output_names_the_features_and_keeps_the_graph():
+    graph = Graph(pd.DataFrame({"a": [1.0, 3.0], "b": [4.0, 0.0]}, ["x", "y"]), edges=[("x", "y")])
+    scaler = StandardScaler()
+    chosen = make_pipeline(MapFeatures(scaler)).set_output(transform="pandas")
+    with config_context(transform_output="pandas"):
+        configured = MapFeatures(scaler).fit_transform(graph.nodes(), [0, 1])
+    for nodes in (chosen.fit_transform(graph.nodes(), [0, 1]), configured):
+        assert nodes.features.to_dict("list") == {"a": [-1, 1], "b": [1, -1]}
+        assert nodes.graph.structure_key == graph.structure_key
+    assert chosen.get_feature_names_out().tolist() == ["a", "b"]
+    assert isinstance(scaler.fit_transform(graph.features), np.ndarray)

@@ -1,4 +1,6 @@
 import pickle
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnnauto.graph import Graph, ids
+from gnnauto.graph.ids import whole_number
 from gnnauto.graph.text_table import TextTable
 
 
@@ -81,3 +84,41 @@ def test_many_text_ids(monkeypatch):
     assert pickle.loads(pickle.dumps(graph)).positions(["customer-77"]) == [77]
     with pytest.raises(ValueError, match="repeated: 'customer-3'"):
         Graph(edges=[], ids=[*names, "customer-3"])
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("1e+05", 100_000),
+        ("1.2e+07", 12_000_000),
+        ("7.000000000000000000e+00", 7),
+        ("0.000000000000000000e+00", 0),
+        ("-1.2345678E7", -12_345_678),
+        ("1.0E7", 10_000_000),
+        ("1.5e+00", None),
+        ("12E3", None),
+        ("1e5", None),
+        ("1.23457e+06", None),
+        ("1.23E+11", None),
+        ("1.234567890123456768e+18", None),
+    ],
+)
+def test_an_id_with_an_exponent_counts_only_if_it_is_exact(text, number):
+    assert whole_number(text) == number
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [Decimal(12), Decimal("7.00")],
+        [Decimal("1.5"), Decimal("2.25")],
+        [UUID(int=10**30), UUID(int=5)],
+    ],
+)
+def test_decimal_and_uuid_ids_match_their_text(ids):
+    written = [str(one) for one in ids]
+    for held in (ids, pd.arrays.ArrowExtensionArray(pa.array(ids))):
+        for nodes, ends in ((held, list(map(str, held))), (list(map(str, held)), held)):
+            graph = Graph(ids=nodes, edges=[(ends[1], ends[0])], directed=True)
+            assert np.argwhere(graph.incoming.toarray()).tolist() == [[0, 1]]
+    assert Graph(ids=ids, edges=[]).positions(written).tolist() == [0, 1]
