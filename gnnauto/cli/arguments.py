@@ -9,6 +9,12 @@ from typing import Any, NoReturn
 from gnnauto import __version__
 
 FIT_SECONDS, DEMO_SECONDS = 120, 20
+TEST_SHARE = 0.2
+# The arguments of `load_tables` that have a flag.
+TABLE_OPTIONS = (
+    *("id_column", "feature_columns", "edge_columns", "weight_column", "edge_feature_columns"),
+    *("directed", "encoding", "unknown_nodes", "missing_labels", "split_column"),
+)
 
 
 class _Parser(ArgumentParser):
@@ -51,6 +57,19 @@ def make_parser() -> ArgumentParser:
         choices=["classification", "regression"],
         help="what a numeric target holds; by default, fit decides and says why",
     )
+    fit.add_argument(
+        "--missing-labels",
+        nargs="*",
+        metavar="MARK",
+        help="what else means unlabelled, such as unknown or -1; with none after it, only a blank",
+    )
+    fit.add_argument(
+        "--split-column",
+        nargs="*",
+        metavar="COLUMN",
+        help="your own split: a column of train, val and test, or masks such as train_mask and "
+        "test_mask; with none after it, no column is a split",
+    )
     _add_output(fit, "DIR", "gnnauto-run")
     _add_training(fit, FIT_SECONDS)
 
@@ -71,10 +90,18 @@ def make_parser() -> ArgumentParser:
 
 
 def _add_tables(parser: ArgumentParser, default: str) -> None:
-    parser.add_argument("nodes", type=_path, help="a row for each node: CSV, TSV, Parquet or Excel")
-    parser.add_argument("edges", type=_path, help="a row for each edge, with the ids of its ends")
+    parser.add_argument(
+        "nodes",
+        type=_path,
+        help="a row for each node: CSV, TSV, Parquet or Excel. Or one file that holds the edges "
+        "too: GraphML, GML, GEXF or Pajek",
+    )
+    edges = parser.add_argument(
+        "edges", type=_path, metavar="[edges]", help="a row for each edge, with the ids of its ends"
+    )
+    edges.required = False  # With nargs="?", no option could stand between the two files.
     group = parser.add_argument_group(
-        "columns", f"A COLUMN is a name, or a position: 0 is the first and -1 the last. {default}"
+        "tables", f"A COLUMN is a name, or a position: 0 is the first and -1 the last. {default}"
     )
     group.add_argument("--id-column", metavar="COLUMN", help="the ids in the node table")
     group.add_argument(
@@ -95,8 +122,16 @@ def _add_tables(parser: ArgumentParser, default: str) -> None:
         help="the edge columns that steer GAT's attention",
     )
     group.add_argument(
-        "--directed", action=BooleanOptionalAction, help="pass messages from source to target only"
+        "--directed", action=BooleanOptionalAction, help="read edges as going from source to target"
     )
+    group.add_argument(
+        "--unknown-nodes",
+        type=str.lower,
+        choices=["error", "add", "drop"],
+        help="for ids that only the edges name: refuse them, add them with no features, or drop "
+        "those edges",
+    )
+    group.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 or utf-16")
 
 
 def _add_output(parser: ArgumentParser, kind: str, default: str) -> None:
@@ -135,6 +170,13 @@ def _add_training(parser: ArgumentParser, seconds: int) -> None:
         "another of scikit-learn's scorers",
     )
     group.add_argument(
+        "--direction",
+        type=str.lower,
+        choices=["forward", "ignore"],
+        default="forward",
+        help="on a directed graph, a node hears its sources alone (forward), or all its neighbours",
+    )
+    group.add_argument(
         "--inductive",
         action="store_true",
         help="hide all but the training nodes from training, as if the others came later",
@@ -142,9 +184,8 @@ def _add_training(parser: ArgumentParser, seconds: int) -> None:
     group.add_argument(
         "--test-size",
         type=_number(float, lambda value: 0 <= value < 1, "a share from 0 to below 1, such as 0.2"),
-        default=0.2,
         metavar="SHARE",
-        help="the labels kept back for the reported score (0.2); 0 trains on all, with no score",
+        help=f"the labels kept back for the score ({TEST_SHARE}); 0 trains on all, with no score",
     )
     group.add_argument(
         "--seed",

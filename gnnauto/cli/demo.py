@@ -8,7 +8,8 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gnnauto.cli import fit
-from gnnauto.cli.files import check_outputs, write_text
+from gnnauto.cli.files import write_text
+from gnnauto.cli.outputs import claiming
 from gnnauto.datasets import make_fraud_rings
 from gnnauto.tables.summary import say
 
@@ -30,11 +31,10 @@ def fraud_tables(n_accounts: int = 2000) -> tuple[pd.DataFrame, pd.DataFrame]:
 def run(args: Namespace) -> None:
     args.nodes, args.edges, args.target = args.out / "nodes.csv", args.out / "edges.csv", "label"
     tables = [args.nodes, args.edges]
-    check_outputs([*tables, *(args.out / name for name in fit.OUTPUTS)], [], args.overwrite)
-    args.out.mkdir(parents=True, exist_ok=True)
-    for path, table in zip(tables, fraud_tables(), strict=True):
-        write_text(path, table.to_csv(index=False, lineterminator="\n"))
-    say("Wrote generated accounts and payments, in which some accounts form fraud rings.")
-    say("For tables like these, the command is:\n")
-    say(f"    gnnauto fit {shlex.join(path.as_posix() for path in tables)} --target label\n")
-    fit.run(args)
+    with claiming([*tables, *(args.out / name for name in fit.OUTPUTS)], [], args.overwrite):
+        for path, table in zip(tables, fraud_tables(), strict=True):
+            write_text(path, table.to_csv(index=False, lineterminator="\n"))
+        say("Wrote generated accounts and payments, in which some accounts form fraud rings.")
+        say("For tables like these, the command is:\n")
+        say(f"    gnnauto fit {shlex.join(path.as_posix() for path in tables)} --target label\n")
+        fit.fit(args)

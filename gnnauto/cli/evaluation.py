@@ -1,6 +1,5 @@
 """Scores on the test nodes, for the model and for simple rivals trained on the same labels."""
 
-import math
 import time
 import warnings
 from argparse import Namespace
@@ -9,93 +8,77 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
+from gnnauto.cli.intervals import score_interval
 from gnnauto.cli.labels import ERRORS
 from gnnauto.cli.predict import outputs_for
-from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor
+from gnnauto.cli.training import for_all_classes
 from gnnauto.estimators.tasks import Classes, Task
+from gnnauto.features import FeatureEncoder
 from gnnauto.inspection import permutation_importance
 from gnnauto.inspection.shuffling import shuffler_for
-from gnnauto.search.contest import Contest, uses_graph
-from gnnauto.search.ensemble import Member
+from gnnauto.search import Comparison, Verdict, compare_with_baselines
+from gnnauto.search.contest import uses_graph
 from gnnauto.search.judge import Judge
-from gnnauto.search.node_tables import FeatureTable
-from gnnauto.search.splits import Labelled, make_folds
-from gnnauto.search.trial import Clock, TimeLimit, Trial
+from gnnauto.search.splits import Labelled
 
-# A 95% interval reaches this many standard errors each way.
-_REACH = 1.96
-_N_RESAMPLES = 100
-_BASELINE_SHARE = _IMPORTANCE_SHARE = 0.05
-_FEWEST_SECONDS = 2.0
-# About what measuring twenty columns twice takes.
-_PREDICTIONS_FOR_IMPORTANCE = 45
+# Importances get the first share of the search's time, or the second if one round needs it.
+_IMPORTANCE_SHARES, _FEWEST_SECONDS = (0.05, 0.25), (2.0, 10.0)
+_MOST_COLUMNS, _MOST_REPEATS = 20, 5
 
 
-def predict_baselines(
-    train: Labelled, test: Labelled, table: FeatureTable, task: Task, scoring: Any, args: Namespace
-) -> dict[str, np.ndarray]:
-    """Give each baseline's outputs for the test nodes. It is tuned on `train` alone."""
-    clock, seed = Clock(None), args.seed
-    seconds = max(_BASELINE_SHARE * (args.time_budget or math.inf), _FEWEST_SECONDS)
-    folds, held_out = make_folds("auto", train, task, seed, args.inductive)
-    contest = Contest(
-        train, folds, held_out, table, task, scoring, seed, clock, None, args.inductive
-    )
-    found = {}
-    of_features = ["linear", "boosted trees"] if table.has_features else []
-    for name in ["constant", *of_features, "label propagation"]:
-        orders = {"deadline": math.inf, "seconds": seconds, "needed": True}
-        contest.run(trial := Trial(-1, params={"family": name}, orders=orders))
-        found[name] = Member(name, trial.models, 1.0, 1.0).outputs(test.X, task)
-    if table.has_features:
-        network = (
-            ChebNetClassifier(consistency=0) if isinstance(task, Classes) else ChebNetRegressor()
+def judge_for(test: Labelled, task: Task, scoring: Any, metric: str) -> Judge:
+    """Give what scores the test nodes, or refuse now if the metric cannot."""
+    with warnings.catch_warnings(action="ignore"):
+        judge = Judge(scoring, task, test)
+    if problem := judge.problem():
+        raise ValueError(f"--metric {metric} cannot score the test nodes. ({problem})")
+    return judge
+
+
+def compare(model: Any, seen: dict[str, Any], test: Labelled | None, args: Namespace) -> Comparison:
+    """Give the verdict on the graph, and the baselines' outputs for the test nodes."""
+    if not hasattr(model, "best_params_"):  # The labels were too few to compare anything.
+        return Comparison(Verdict(), {})
+    # What there is to say of these data, the model's own training has said.
+    with warnings.catch_warnings(action="ignore"):
+        return compare_with_baselines(
+            model,
+            X_test=test and test.X,
+            scoring=model.scoring,
+            time_budget=args.time_budget,
+            random_state=args.seed,
+            **seen,
         )
-        limit = TimeLimit(clock, time.time() + seconds)
-        # With one term, a ChebNet hears no neighbour.
-        network.set_params(
-            filter="classic", K=1, callbacks=[limit], inductive=args.inductive, random_state=seed
-        )
-        found["MLP"] = outputs_for(network.fit(train.X, train.y), test.X)
-    return found
 
 
 def evaluate(
-    test: Labelled, task: Task, scoring: Any, outputs: np.ndarray, baselines: dict[str, np.ndarray]
+    judge: Judge,
+    model: Any,
+    outputs: np.ndarray,
+    rivals: dict[str, np.ndarray],
+    groups: np.ndarray | None,
 ) -> dict[str, Any]:
-    """Give the part of metrics.json that comes from the test nodes."""
-    judge = Judge(scoring, task, test)
+    """Give the scores for metrics.json, from the outputs for the test nodes."""
+    task, test = judge.task, judge.data
+
+    def scored(outputs: np.ndarray) -> dict[str, Any]:
+        score, (low, high) = judge(outputs), score_interval(judge, outputs, groups)
+        return {"score": score, "margin": max(score - low, high - score), "interval": [low, high]}
+
     # A small test set may lack a class, which scikit-learn would remark on for every resample.
     with warnings.catch_warnings(action="ignore"):
-        spreads = {name: _resampled(judge, each) for name, each in baselines.items()}
-        rivals: list[dict[str, Any]] = [
-            {
-                "model": name,
-                "uses_graph": uses_graph(name),
-                "score": judge(each),
-                "margin": _margin(spreads[name]),
-            }
-            for name, each in baselines.items()
+        baselines = [
+            {"model": name, "uses_graph": uses_graph(name)}
+            | scored(for_all_classes(each, model, task))
+            for name, each in rivals.items()
         ]
-        rivals.sort(key=lambda rival: -rival["score"])
-        best = next(rival for rival in rivals if not rival["uses_graph"])
-        spread = _resampled(judge, outputs)
-        own = {"score": judge(outputs), "margin": _margin(spread)}
-        gain = own["score"] - best["score"]
-        margin = _margin(spread - spreads[best["model"]])
+        baselines.sort(key=lambda rival: -rival["score"])
         if isinstance(task, Classes):
             details = _describe_classes(test, task, outputs)
         else:
             errors = {name: -Judge(scorer, task, test)(outputs) for name, scorer in ERRORS.items()}
             details = {"other_metrics": {"r2": Judge("r2", task, test)(outputs), **errors}}
-    return {
-        **own,
-        "baselines": rivals,
-        "graph_gain": gain,
-        "graph_gain_margin": margin,
-        "graph_helps": bool(gain > margin),
-        **details,
-    }
+        return {**scored(outputs), "baselines": baselines, **details}
 
 
 def _describe_classes(test: Labelled, task: Classes, outputs: np.ndarray) -> dict[str, Any]:
@@ -119,36 +102,33 @@ def _describe_classes(test: Labelled, task: Classes, outputs: np.ndarray) -> dic
 
 
 def measure_importance(
-    model: Any, test: Labelled, task: Task, scoring: Any, seed: int, search_seconds: float
+    judge: Judge, model: Any, encoder: FeatureEncoder, seed: int, search_seconds: float
 ) -> dict[str, Any]:
-    """Give the importances for metrics.json, in a small share of the time that the search took."""
-    seconds, whose = max(_IMPORTANCE_SHARE * search_seconds, _FEWEST_SECONDS), "model"
-    if hasattr(model, "ensemble_") and model.best_estimator_ is not None:
+    """Give the whole model's importances for metrics.json. A slow model gets fewer repeats."""
+    X, y = judge.data.X, judge.data.y
+    shuffler = shuffler_for(X)
+
+    def score(model: Any, X: Any, y: Any) -> float:
+        return judge(for_all_classes(outputs_for(model, X), model, judge.task))
+
+    with warnings.catch_warnings(action="ignore"):
         started = time.perf_counter()
         # On a shuffled graph, since what the model cached for the real one would not help.
-        model.predict(shuffler_for(test.X).edges(np.random.default_rng(seed)))
-        if (time.perf_counter() - started) * _PREDICTIONS_FOR_IMPORTANCE > seconds:
-            model, whose = model.best_estimator_, "best network"
-    judge = Judge(scoring, task, test)
-    with warnings.catch_warnings(action="ignore"):
+        score(model, shuffler.edges(np.random.default_rng(seed)), y)
+        n_columns = min(X.shape[1], _MOST_COLUMNS) + len(shuffler.edge_feature_names)
+        one_round = (time.perf_counter() - started) * (n_columns + 2)
+        usual, most = np.maximum(np.multiply(_IMPORTANCE_SHARES, search_seconds), _FEWEST_SECONDS)
         table = permutation_importance(
             model,
-            test.X,
-            test.y,
-            scoring=lambda model, X, y: judge(outputs_for(model, X)),
-            max_samples=len(test.y),
-            time_budget=seconds,
+            X,
+            y,
+            scoring=score,
+            n_repeats=int(np.clip(usual // one_round, 1, _MOST_REPEATS)),
+            max_features=_MOST_COLUMNS,
+            max_samples=len(y),
+            time_budget=most,
             random_state=seed,
         )
-    return {"importance_of": whose, "importance": table.to_dict("records")}
-
-
-def _resampled(judge: Judge, outputs: np.ndarray) -> np.ndarray:
-    """Score bootstrap samples of the test nodes, the same ones for every model."""
-    rng = np.random.default_rng(0)
-    samples = (judge.resample(rng) for _ in range(_N_RESAMPLES))
-    return np.array([judge(outputs[rows], rows) for rows in samples])
-
-
-def _margin(scores: np.ndarray) -> float:
-    return _REACH * float(scores.std(ddof=1))
+    used = encoder.table_.names if encoder.table_ else []
+    is_unused = (table["kind"] == "feature") & ~table["feature"].isin(used)
+    return {"importance_of": "model", "importance": table[~is_unused].to_dict("records")}

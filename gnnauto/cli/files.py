@@ -1,8 +1,6 @@
-"""Checking where the command may write, and writing predictions."""
+"""Writing predictions and text."""
 
 import csv
-import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +15,6 @@ from gnnauto.storage.atomic import replacing
 # Leading apostrophes count too, so that the escape can be undone.
 _FORMULA = r"'*(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-
-
-def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:
-    """Refuse now what could not or should not be written after the work is done."""
-    for path in outputs:
-        if path.exists() and not path.is_file():
-            raise OSError(f"{path} is a folder or a device, where a file is to be written.")
-        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-            raise FileExistsError(f"{path} is one of the inputs. Choose another --out.")
-        if path.exists() and not overwrite:
-            raise FileExistsError(f"{path} exists. Choose another --out, or add --overwrite.")
-        folder = next(parent for parent in path.resolve().parents if parent.exists())
-        if not folder.is_dir():
-            raise NotADirectoryError(f"{folder} is a file, not a folder. Choose another --out.")
-        if not os.access(folder, os.W_OK | os.X_OK):
-            raise PermissionError(f"The folder {folder} is not writable. Choose another --out.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -2,61 +2,67 @@
 
 import json
 import math
+import tempfile
 import time
+import warnings
 from argparse import Namespace
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator
 
 from gnnauto import __version__
-from gnnauto.cli import labels
+from gnnauto.cli import evaluation, labels
 from gnnauto.cli.console import import_tensorflow_quietly
-from gnnauto.cli.evaluation import evaluate, measure_importance, predict_baselines
-from gnnauto.cli.files import check_outputs, write_predictions, write_text
-from gnnauto.cli.predict import column_options, outputs_for
-from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
-from gnnauto.estimators.tasks import Classes, Task, task_for
-from gnnauto.graph.ids import examples
+from gnnauto.cli.files import write_predictions, write_text
+from gnnauto.cli.messages import in_command_terms, warn
+from gnnauto.cli.outputs import claiming, removing
+from gnnauto.cli.parts import Parts, choose_parts
+from gnnauto.cli.predict import outputs_for, read_tables
+from gnnauto.cli.training import for_all_classes, train
+from gnnauto.estimators.tasks import Classes, task_for
+from gnnauto.features import FeatureEncoder
+from gnnauto.features.leaks import LeakWarning, check_no_leak, check_no_twins
 from gnnauto.plot.report import render_report
 from gnnauto.plot.style import score_format
-from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
-from gnnauto.search.judge import Judge
-from gnnauto.search.node_tables import FeatureTable
-from gnnauto.search.splits import Labelled, make_folds
+from gnnauto.search.splits import Labelled
 from gnnauto.storage import save
-from gnnauto.tables import load_tables
 from gnnauto.tables.summary import say
 
-OUTPUTS = ("model.gnnauto", "predictions.csv", "metrics.json", "report.html")
-_FEW_TEST_NODES = 10
-_FEW_VALUES = 9  # R² needs two in each of five folds
-_TITLES = {"auto": "AutoGNN", "gat": "GAT", "chebnet": "ChebNet"}
-_CLASSIFIERS = {"auto": AutoGNNClassifier, "gat": GATClassifier, "chebnet": ChebNetClassifier}
-_REGRESSORS = {"auto": AutoGNNRegressor, "gat": GATRegressor, "chebnet": ChebNetRegressor}
+OUTPUTS = MODEL, PREDICTIONS, METRICS, REPORT = (
+    "model.gnnauto",
+    "predictions.csv",
+    "metrics.json",
+    "report.html",
+)
 
 
 def run(args: Namespace) -> None:
-    paths = [args.out / name for name in OUTPUTS]
-    check_outputs(paths, [args.nodes, args.edges], args.overwrite)
-    options = column_options(args)
-    data = load_tables(args.nodes, args.edges, target=args.target, **options)
+    with claiming([args.out / name for name in OUTPUTS], [args.nodes, args.edges], args.overwrite):
+        fit(args)
+
+
+def fit(args: Namespace) -> None:
+    """Do the work, in a folder that the caller has claimed."""
+    # Leaks are told once, below, and not again by each step that looks for them.
+    warnings.simplefilter("ignore", LeakWarning)
+    data = read_tables(args, args.target, {})
     graph, target = data.graph, data.columns["target"]
     args.metric = labels.ERRORS.get(args.metric, args.metric)
     kind, y, notes = labels.choose_task(data.y, target, args.task, args.metric)
-    task, labelled = task_for(y, regression=kind == "regression"), Labelled(data.X, y)
-    args.metric = args.metric or ("accuracy" if isinstance(task, Classes) else "r2")
+    regression = kind == "regression"
+    task, labelled = task_for(y, regression), Labelled(data.X, y)
+    args.metric = args.metric or ("r2" if regression else "accuracy")
     scoring = labels.choose_scoring(args.metric, task, labelled)
-    train, test = labels.split(labelled, task, args.test_size, args.seed)
-    used = np.isin(np.arange(graph.n_nodes), train.X.positions)
-    seen = train.restricted() if args.inductive else train
-    table = FeatureTable(seen.X.graph)
-    notes += [*table.encoder.notes_, *_describe_labels(args, task, labelled, train, test)]
-    if args.model == "chebnet" and graph.edge_table is not None:
-        notes.append("ChebNet does not read edge features. For them, use --model gat or auto.")
+    parts = choose_parts(labelled, data.split, task, args)
+    judge = parts.test and evaluation.judge_for(parts.test, task, scoring, args.metric)
+    seen = parts.for_search(args.inductive)
+    encoder = FeatureEncoder().fit(seen["X"].graph)
+    notes += [*encoder.notes_, *parts.notes, *_describe_options(args, labelled)]
     say("\n".join(notes))
+    for leak in (leaks := _find_leaks(labelled, parts, regression)):
+        warn(leak)
 
     # Before the search's clock starts, or a first run would spend its budget compiling.
     say("Loading TensorFlow and the kernels, which the first run also compiles.")
@@ -65,126 +71,108 @@ def run(args: Namespace) -> None:
     if args.time_budget is None and args.max_trials is None:
         args.time_budget = args.default_seconds
     started = time.perf_counter()
-    model, title = _make_model(args, task, seen, scoring)
-    model.fit(seen.X, seen.y)
+    model, title = train(args, seen, regression, scoring)
     seconds = time.perf_counter() - started
 
     # The model comes first: whatever fails later, the training is not lost.
-    model_path, predictions_path, metrics_path, report_path = paths
-    args.out.mkdir(parents=True, exist_ok=True)
-    model.table_options_ = _options_for_later(options, data, table)
-    save(model, model_path)
-    for stale in paths[1:]:
-        stale.unlink(missing_ok=True)
+    model.table_options_ = graph.table_options
+    folder = _save_model(model, args.out)
     outputs = outputs_for(model, graph.nodes())
-    write_predictions(predictions_path, graph, model, outputs, used_for_training=used)
+    used = np.concatenate([part.X.positions for part in (parts.train, parts.val) if part])
+    is_used = np.isin(np.arange(graph.n_nodes), used)
+    write_predictions(folder / PREDICTIONS, graph, model, outputs, used_for_training=is_used)
 
+    shown = parts.test or parts.train
+    outputs = for_all_classes(outputs[shown.X.positions], model, task)
     metrics: dict[str, Any] = {"model": title, "task": kind, "metric": args.metric, "score": None}
-    if test is not None:
-        rivals = predict_baselines(seen, test, table, task, scoring, args)
-        metrics |= evaluate(test, task, scoring, outputs[test.X.positions], rivals)
-        metrics |= measure_importance(model, test, task, scoring, args.seed, seconds)
+    verdict, rivals = evaluation.compare(model, seen, parts.test, args)
+    if judge is not None:
+        metrics |= evaluation.evaluate(judge, model, outputs, rivals, parts.groups(shown))
+        metrics |= evaluation.measure_importance(judge, model, encoder, args.seed, seconds)
     if isinstance(task, Classes):
         metrics["classes"] = task.classes.tolist()
     metrics |= {
+        "verdict": str(verdict),
+        "graph_helps": verdict.helps,
+        "graph_gain": verdict.gain,
+        "graph_gain_margin": verdict.margin,
+        "warnings": leaks,
         "nodes_file": args.nodes.name,
-        "edges_file": args.edges.name,
+        "edges_file": (args.edges or args.nodes).name,
         "target": str(target),
+        "direction": args.direction,
         "inductive": args.inductive,
         "n_nodes": graph.n_nodes,
         "n_edges": graph.n_edges,
-        "n_train": len(train.y),
-        "n_test": 0 if test is None else len(test.y),
+        "n_train": len(parts.train.y),
+        "n_val": 0 if parts.val is None else len(parts.val.y),
+        "n_test": 0 if parts.test is None else len(parts.test.y),
         "best_params": getattr(model, "best_params_", {}),
         "seconds": round(seconds, 1),
         "seed": args.seed,
         "notes": notes,
         "gnnauto": __version__,
     }
-    write_text(metrics_path, json.dumps(_plain(metrics), indent=2, ensure_ascii=False) + "\n")
+    write_text(folder / METRICS, json.dumps(_plain(metrics), indent=2, ensure_ascii=False) + "\n")
     _show_scores(metrics)
+    write_text(folder / REPORT, render_report(model, metrics, shown, task.decide(outputs)))
+    say(f"\nWrote {', '.join(OUTPUTS[:-1])} and {OUTPUTS[-1]} in {folder}")
+    if folder != args.out:
+        raise PermissionError(
+            f"The earlier results in {args.out} could not be replaced, and are unchanged: is one "
+            f"open in another program? The new ones are in {folder}."
+        )
 
-    shown = test or train
-    predicted = task.decide(outputs[shown.X.positions])
-    write_text(report_path, render_report(model, metrics, shown, predicted))
-    say(f"\nWrote {', '.join(OUTPUTS[:-1])} and {OUTPUTS[-1]} in {args.out}")
 
-
-def _describe_labels(
-    args: Namespace, task: Task, labelled: Labelled, train: Labelled, test: Labelled | None
-) -> list[str]:
+def _describe_options(args: Namespace, labelled: Labelled) -> list[str]:
     notes = []
     if (positive := labels.positive_class(args.metric, labelled.y)) is not None:
         notes.append(f"The metric {args.metric} is that of the class {positive!r}.")
-    if test is not None:
-        use = f"{len(test.y):,} others are kept back for the score"
-        counts = pd.Series(test.y).value_counts().reindex(np.unique(train.y), fill_value=0)
-        if isinstance(task, Classes) and len(scarce := counts.index[counts < _FEW_TEST_NODES]):
-            notes.append(
-                f"Under {_FEW_TEST_NODES} test nodes are of class {examples(scarce)}, so scores "
-                "are less certain than their ± says."
-            )
-    elif args.test_size:
-        use = "they are too few to keep some back, so there is no score"
-    else:
-        use = "none is kept back, so there is no score"
-    notes.append(f"Training on {len(train.y):,} labels; {use}.")
     if args.inductive:
-        notes.append("Training sees only those nodes and the edges among them.")
+        notes.append("Training sees only the training nodes and the edges among them.")
+    if args.model == "chebnet" and labelled.X.graph.edge_table is not None:
+        notes.append("ChebNet does not read edge features. For them, use --model gat or auto.")
     return notes
 
 
-def _make_model(
-    args: Namespace, task: Task, train: Labelled, scoring: Any
-) -> tuple[BaseEstimator, str]:
-    shared = {
-        "time_budget": args.time_budget,
-        "scoring": None if scoring in ("accuracy", "r2") else scoring,
-        "random_state": args.seed,
-    }
-    models: Any = _CLASSIFIERS if isinstance(task, Classes) else _REGRESSORS
-    family = "gat" if args.model == "gat" else "chebnet"
-    network = models[family](inductive=args.inductive, random_state=args.seed)
-    if len(train.y) <= (task.n_outputs if isinstance(task, Classes) else _FEW_VALUES):
-        say(f"With so few labels, nothing can be compared: using {_TITLES[family]}.")
-        return network, _TITLES[family]
-    if args.model == "auto":
-        search = models["auto"](max_trials=args.max_trials, inductive=args.inductive, **shared)
-        return search, _TITLES["auto"]
-    # AutoGNN's folds: they suit any number of labels, and keep each class in training.
-    rows = pd.Index(train.X.positions)
-    folds = make_folds("auto", train, task, args.seed)[0]
-    judges = [Judge(scoring, task, fold.held_out) for fold in folds]
-    if usable := [fold for fold, by in zip(folds, judges, strict=True) if by.takes_all_classes]:
-        folds = usable
-    else:
-        say(f"A class is too small to validate {args.metric} on: tuning for balanced_accuracy.")
-        shared["scoring"] = "balanced_accuracy"
-    cv = [tuple(rows.get_indexer(part.X.positions) for part in fold) for fold in folds]
-    search = TunerSearchCV(network, cv=cv, **shared)
-    return search.set_params(max_trials=args.max_trials or search.max_trials), _TITLES[family]
+def _find_leaks(labelled: Labelled, parts: Parts, regression: bool) -> list[str]:
+    if (groups := parts.groups(labelled)) is not None:
+        # Every column of a repeated record would seem to give its label.
+        labelled = labelled.rows(np.unique(groups, return_index=True)[1])
+    with warnings.catch_warnings(record=True, action="always", category=LeakWarning) as caught:
+        check_no_leak(labelled.X, labelled.y, regression)
+        for part in filter(None, (parts.test, parts.val)):
+            check_no_twins(parts.train.X, parts.train.y, part.X, part.y)
+    leaks = (str(each.message) for each in caught if each.category is LeakWarning)
+    return list(dict.fromkeys(map(in_command_terms, leaks)))
 
 
-def _options_for_later(options: dict[str, Any], data: Any, table: FeatureTable) -> dict[str, Any]:
-    """Give `predict` the columns by name, since a later file may hold them in another order."""
-    later = options | {name: data.columns[name] for name in options if name in data.columns}
-    if "feature_columns" in options or not table.has_features:
-        later["feature_columns"] = table.encoder.table_.names if table.encoder.table_ else []
-    return later
+def _save_model(model: Any, folder: Path) -> Path:
+    """Save it where no file of an earlier run lies beside it, and give that folder."""
+    try:
+        with removing([folder / name for name in (PREDICTIONS, METRICS, REPORT)]):
+            save(model, folder / MODEL)
+    except PermissionError:  # Windows lets no file go that another program has open.
+        folder = Path(tempfile.mkdtemp(prefix="new-", dir=folder))
+        save(model, folder / MODEL)
+    return folder
 
 
 def _show_scores(metrics: dict[str, Any]) -> None:
-    if metrics["score"] is None:
-        return
-    say(f"\n{metrics['metric']} on {metrics['n_test']:,} nodes that training never saw (± 95%):")
-    rows = [{**metrics, "uses_graph": True}, *metrics["baselines"]]
-    style = score_format([row["score"] for row in rows])
-    for row in rows:
-        name = row["model"] + ("" if row["uses_graph"] else " (no graph)")
-        say(f"  {name:<24}{format(row['score'], style):>9} ± {row['margin']:{style}}")
-    verdict = "helps" if metrics["graph_helps"] else "does not clearly help"
-    gain = f"{metrics['graph_gain']:+{style}} ± {metrics['graph_gain_margin']:{style}}"
-    say(f"The graph {verdict}: {gain} over the best model without it.")
+    if metrics["score"] is not None:
+        count = f"{metrics['n_test']:,} nodes that training never saw"
+        say(f"\n{metrics['metric']} on {count}, with 95% intervals:")
+        rows = [{**metrics, "uses_graph": True}, *metrics["baselines"]]
+        style = score_format([row["score"] for row in rows])
+        for row in rows:
+            name = row["model"] + ("" if row["uses_graph"] else " (no graph)")
+            score, margin, low, high = (
+                format(each, style) for each in (row["score"], row["margin"], *row["interval"])
+            )
+            say(f"  {name:<24}{score:>9} ± {margin}  ({low} to {high})")
+    if metrics["warnings"]:
+        say("Scores may be too good to be true: see the possible leak above.")
+    say(metrics["verdict"])
 
 
 def _plain(value: Any) -> Any:

@@ -103,22 +103,30 @@ def _check_classes(y: np.ndarray, target: str) -> None:
         )
 
 
-def split(data: Labelled, task: Task, share: float, seed: int) -> tuple[Labelled, Labelled | None]:
+def split(
+    data: Labelled, task: Task, share: float, seed: int, groups: np.ndarray | None = None
+) -> tuple[Labelled, Labelled | None]:
     """Keep back that share of each class or range of values, whatever the order of the rows.
 
-    Each class leaves two nodes for training, so that the search can hold one out in turn.
+    Each class leaves two nodes for training, so that the search can hold one out in turn. A group
+    of rows goes where the first of them, by id, goes.
     """
-    _, codes, counts = np.unique(task.strata(data.y), return_inverse=True, return_counts=True)
-    quotas = np.minimum(np.round(share * counts), counts - 2).clip(0)
     by_id = np.argsort(data.X.ids.astype(str))
-    order = np.random.default_rng(seed).permutation(by_id)
+    data = data.rows(by_id)
+    units = np.arange(len(by_id)) if groups is None else pd.factorize(groups[by_id])[0]
+    strata = task.strata(data.y)
+    firsts = np.unique(units, return_index=True)[1]
+    _, codes, counts = np.unique(strata[firsts], return_inverse=True, return_counts=True)
+    quotas = np.minimum(np.round(share * counts), counts - 2).clip(0)
+    order = np.random.default_rng(seed).permutation(len(firsts))
     order = order[np.argsort(codes[order], kind="stable")]
     ranks = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
-    is_test = np.zeros(len(order), bool)
-    is_test[order] = ranks < np.repeat(quotas, counts)
+    is_test = np.isin(units, order[ranks < np.repeat(quotas, counts)])
+    # A group with several labels may have taken all of a class with it.
+    is_test &= ~np.isin(units, units[~np.isin(strata, strata[~is_test])])
     if is_test.sum() < FEWEST_TEST_NODES or len(np.unique(data.y[is_test])) < 2:
-        return data.rows(by_id), None
-    return data.rows(by_id[~is_test[by_id]]), data.rows(by_id[is_test[by_id]])
+        return data, None
+    return data.rows(np.flatnonzero(~is_test)), data.rows(np.flatnonzero(is_test))
 
 
 def positive_class(name: str, y: np.ndarray) -> Any:

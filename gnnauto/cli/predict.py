@@ -4,28 +4,40 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.utils import Bunch
 
+from gnnauto.cli.arguments import TABLE_OPTIONS
 from gnnauto.cli.console import import_tensorflow_quietly
-from gnnauto.cli.files import check_outputs, write_predictions
+from gnnauto.cli.files import write_predictions
+from gnnauto.cli.outputs import claiming
 from gnnauto.graph import Nodes
 from gnnauto.storage import load
 from gnnauto.tables import load_tables
 from gnnauto.tables.summary import say
 
-COLUMN_OPTIONS = (
-    "id_column",
-    "feature_columns",
-    "edge_columns",
-    "weight_column",
-    "edge_feature_columns",
-    "directed",
-)
+
+def read_tables(args: Namespace, target: str | None, remembered: dict[str, Any]) -> Bunch:
+    """Load the tables with the options that were typed, and else with those `remembered`."""
+    typed = {name: value for name in TABLE_OPTIONS if (value := vars(args).get(name)) is not None}
+    return load_tables(args.nodes, args.edges, target=target, **remembered | typed)
 
 
-def column_options(args: Namespace) -> dict[str, Any]:
-    """Give the options for `load_tables` that were typed."""
-    return {name: value for name in COLUMN_OPTIONS if (value := vars(args).get(name)) is not None}
+def table_options_of(model: Any) -> dict[str, Any]:
+    """Find how the training tables were read, however deep in Pipelines, searches or ensembles."""
+    queue, visited = [model], set()
+    for item in queue:  # The outermost model comes first.
+        if id(item) in visited:
+            continue
+        visited.add(id(item))
+        if isinstance(item, list | tuple):
+            queue += item
+        elif isinstance(item, BaseEstimator) or type(item).__module__.startswith("sklearn."):
+            state = getattr(item, "__dict__", {})
+            if options := state.get("table_options_"):
+                return options
+            queue += state.values()
+    return {}
 
 
 def outputs_for(model: Any, X: Nodes) -> np.ndarray:
@@ -35,14 +47,13 @@ def outputs_for(model: Any, X: Nodes) -> np.ndarray:
 
 
 def run(args: Namespace) -> None:
-    check_outputs([args.out], [args.model, args.nodes, args.edges], args.overwrite)
-    model = load(args.model)
-    if not (is_regressor(model) or hasattr(model, "predict_proba")):
-        raise ValueError(f"{args.model} holds no regressor, nor a classifier with probabilities.")
-    options = getattr(model, "table_options_", {}) | column_options(args)
-    graph = load_tables(args.nodes, args.edges, target=None, **options).graph
-    import_tensorflow_quietly()
-    outputs = outputs_for(model, graph.nodes())
-    args.out.parent.mkdir(parents=True, exist_ok=True)
-    write_predictions(args.out, graph, model, outputs)
+    with claiming([args.out], [args.model, args.nodes, args.edges], args.overwrite):
+        model = load(args.model)
+        if not (is_regressor(model) or hasattr(model, "predict_proba")):
+            raise ValueError(
+                f"{args.model} holds no regressor, nor a classifier with probabilities."
+            )
+        graph = read_tables(args, None, table_options_of(model)).graph
+        import_tensorflow_quietly()
+        write_predictions(args.out, graph, model, outputs_for(model, graph.nodes()))
     say(f"Wrote {graph.n_nodes:,} predictions to {args.out}.")

@@ -5,6 +5,7 @@ import io
 import math
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import matplotlib.style
@@ -42,7 +43,7 @@ def render_report(
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         pictures = _model_pictures(model, shown, predicted, metrics.get("classes"))
         if metrics["score"] is not None:
-            pictures["gain"] = _gain_picture(metrics)
+            pictures["baselines"] = _baselines_picture(metrics)
         if rows := metrics.get("importance", [])[:_FEATURES_SHOWN]:
             height = 0.8 + 0.26 * len(rows)
             pictures["importance"] = _on_axes(
@@ -57,7 +58,7 @@ def render_report(
     like_score = score_format(scores) if metrics["score"] is not None else ".4g"
     pages.filters |= {
         "score": lambda value: format(value, like_score),
-        "gain": lambda value: format(value, "+" + like_score),
+        "percent": "{:.1%}".format,
         "figure": lambda value: format(value, score_format([value])),
         "share": "{:.3f}".format,
         "thousands": "{:,}".format,
@@ -70,6 +71,7 @@ def render_report(
         n_trials=0 if trials is None else len(trials),
         best_params=searches.describe(best, sorted(best)),
         most_classes=models.MOST_CLASSES,
+        **_describe_ensemble(model),
     )
 
 
@@ -84,17 +86,23 @@ def _on_axes(width: float, height: float, draw: Callable[..., Any], *args: Any) 
     return _picture(width, height, lambda figure: draw(*args, ax=figure.add_subplot()))
 
 
-def _gain_picture(metrics: dict[str, Any]) -> str:
-    own = {name: metrics[name] for name in ("model", "score", "margin")} | {"uses_graph": True}
+def _baselines_picture(metrics: dict[str, Any]) -> str:
+    own = {name: metrics[name] for name in ("model", "score", "interval")} | {"uses_graph": True}
     rows = pd.DataFrame([own, *metrics["baselines"]]).sort_values("score", ascending=False)
-    label = f"{metrics['metric']} on the test nodes"
-    return _picture(
-        _WIDE,
-        1.0 + 0.3 * len(rows),
-        lambda figure: searches.compare_scores(
-            rows, figure.add_subplot(), label, rows["margin"].tolist()
-        ),
-    )
+    draw = partial(searches.compare_scores, label=f"{metrics['metric']} on the test nodes")
+    return _on_axes(_WIDE, 1.0 + 0.3 * len(rows), draw, rows)
+
+
+def _describe_ensemble(model: Any) -> dict[str, Any]:
+    """Give the share of each kind of member, and that of the best network, which may be 0."""
+    if not hasattr(model, "ensemble_"):
+        return {"shares": {}, "network_share": None}
+    board = model.leaderboard_
+    shares = board.groupby("model")["weight"].sum().sort_values(ascending=False)
+    return {
+        "shares": shares[shares > 0].to_dict(),
+        "network_share": next(iter(board.loc[~board["baseline"], "weight"]), 0),
+    }
 
 
 def _model_pictures(

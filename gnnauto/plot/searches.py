@@ -70,15 +70,14 @@ def varied_parameters(trials: pd.DataFrame) -> list[str]:
     return [name for name, seen in values.items() if len(seen) > 1]
 
 
-def compare_scores(
-    rows: pd.DataFrame, ax: Axes | None, label: str = _SCORE, margins: Sequence[float] = ()
-) -> Axes:
-    """Draw a dot for each row's "score", by its "model" and coloured by "uses_graph"."""
+def compare_scores(rows: pd.DataFrame, ax: Axes | None, label: str = _SCORE) -> Axes:
+    """Draw a dot for each row's "score", by "model" and "uses_graph", on any "interval"."""
     ax = tidy_axes(ax, "both", height=1.2 + 0.3 * len(rows))
     places, scores = np.arange(len(rows)), rows["score"].to_numpy(float)
     colours = [BLUE if uses_graph else ORANGE for uses_graph in rows["uses_graph"]]
-    if len(margins):
-        ax.hlines(places, scores - margins, scores + margins, colours, linewidth=5, alpha=0.3)
+    if "interval" in rows:
+        lows, highs = np.array(rows["interval"].tolist()).T
+        ax.hlines(places, lows, highs, colours, linewidth=5, alpha=0.3)
     ax.scatter(scores, places, 55, colours, zorder=3)
     ax.set_yticks(places, [as_label(name, 40) for name in rows["model"]])
     ax.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))

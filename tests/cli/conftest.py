@@ -1,4 +1,6 @@
 import json
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
 from types import SimpleNamespace
 
 import numpy as np
@@ -35,9 +37,12 @@ def run(tmp_path_factory):
     edges.to_csv(folder / "edges.csv", index=False)
     tables = [str(folder / "nodes.csv"), str(folder / "edges.csv")]
     options = "--target label --id-column 0 --edge-columns 1 0 --weight-column -1 --directed"
-    assert main(["fit", *tables, *options.split(), "--max-trials=1", f"--out={folder}"]) == 0
+    with redirect_stdout(StringIO()) as out, redirect_stderr(StringIO()) as err:
+        assert main(["fit", *tables, *options.split(), "--max-trials=1", f"--out={folder}"]) == 0
     return SimpleNamespace(
         folder=folder,
+        out=out.getvalue(),
+        err=err.getvalue(),
         nodes=nodes,
         edges=edges,
         predictions=read_text_table(folder / "predictions.csv"),
@@ -62,3 +67,12 @@ def gnnauto(tmp_path, monkeypatch, capsys):
         return SimpleNamespace(status=status, out=out, err=err)
 
     return call
+
+
+@pytest.fixture
+def model_alone(monkeypatch):
+    """Save the time of the baselines and the report, where a test looks at neither."""
+    from gnnauto.search import Comparison, Verdict
+
+    monkeypatch.setattr("gnnauto.cli.evaluation.compare", lambda *_: Comparison(Verdict(), {}))
+    monkeypatch.setattr("gnnauto.cli.fit.render_report", lambda *_: "")

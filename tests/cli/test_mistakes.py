@@ -10,6 +10,7 @@ import pytest
 from gnnauto import Graph
 from gnnauto.cli.demo import fraud_tables
 from gnnauto.cli.labels import choose_task, split
+from gnnauto.cli.messages import in_command_terms
 from gnnauto.estimators.tasks import Classes, Values
 from gnnauto.search.splits import Labelled
 
@@ -35,6 +36,9 @@ FIT = "fit nodes.csv edges.csv --target"
         (f"{FIT} tier --metric f1", "Use f1_macro"),
         (f"{FIT} label --time-budget 0", "seconds above 0"),
         (f"{FIT} label --test-size 20", "a share from 0"),
+        (f"{FIT} label --split-column part --test-size 0.3", "own split names the test nodes"),
+        (f"{FIT} label --split-column absent", "--split-column: nodes.csv has no column"),
+        (f"{FIT} tier --missing-labels a b", "only the class 'c'"),
         (f"{FIT} label --seed -1", "a whole number"),
         (f"{FIT} label --model gcn", "invalid choice"),
         (f"{FIT} label --out nodes.csv", "is a file, not a folder"),
@@ -48,6 +52,8 @@ FIT = "fit nodes.csv edges.csv --target"
 def test_one_sentence_and_no_file_changed(gnnauto, line, message):
     nodes, edges = fraud_tables(60)
     Path("report.html").write_text("mine")
+    if "--split-column" in line:
+        nodes["part"] = ["train", "test"] * 30
     done = gnnauto(line, nodes=nodes.assign(bank="First", tier=list("abc") * 20), edges=edges)
     assert done.status in (1, 2)
     assert done.err.startswith("gnnauto: error: ") and done.err.count("\n") == 1
@@ -118,3 +124,30 @@ def test_there_is_no_test_on_one_class():
     data = Labelled(Graph(ids=range(52), edges=[]).nodes(), np.repeat([0, 1], [50, 2]))
     train, test = split(data, Classes(data.y), 0.2, seed=0)
     assert test is None and len(train.y) == 52
+
+
+def test_repeated_records_stay_on_one_side_whatever_the_order_of_the_rows():
+    ids, y = np.arange(200), np.append(np.arange(199) % 50 % 2, 2)
+    chosen = set()
+    for rows in (ids, ids[::-1]):
+        data = Labelled(Graph(ids=ids[rows], edges=[]).nodes(), y[rows])
+        for seed in range(8):
+            train, test = split(data, Classes(y), 0.4, seed, ids[rows] % 50)
+            assert not set(train.X.ids % 50) & set(test.X.ids % 50)
+            assert len(test.y) in (76, 80) and 2 in train.y
+            chosen.add(tuple(test.X.ids))
+    assert len(chosen) == 8
+
+
+@pytest.mark.parametrize(
+    ("python", "command"),
+    [
+        ('Pass unknown_nodes="add" or encoding="cp1252".', "--unknown-nodes add or --encoding cp"),
+        ("Pass missing_labels=['n a', -1].", "--missing-labels 'n a' -1."),
+        ("Pass split_column=[] if", "--split-column with nothing after it if"),
+        ('Use direction="ignore" or directed=False.', "--direction ignore or --no-directed."),
+        ("The encoding of 'split_column' is directed.", "The encoding of 'split_column' is dir"),
+    ],
+)
+def test_advice_names_flags(python, command):
+    assert command in in_command_terms(python)

@@ -18,6 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, r2_score
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
 
 from gnnauto import GATClassifier, load, load_tables, save
 from gnnauto.cli.demo import fraud_tables
@@ -50,9 +51,28 @@ def test_the_score_is_that_of_the_labels_kept_back(run):
     }
     assert set(without) == {"constant", "linear", "boosted trees", "MLP"}
     assert without["constant"] == pytest.approx((run.nodes["label"][test] == "=1+1").mean())
-    assert run.metrics["graph_gain"] == pytest.approx(run.metrics["score"] - max(without.values()))
+    for row in (run.metrics, *run.metrics["baselines"]):
+        low, high = row["interval"]
+        assert low < row["score"] <= high <= 1 and row["margin"] >= (high - low) / 2 > 0.03
 
 
+def test_there_is_one_verdict(run):
+    verdict = load(run.folder / "model.gnnauto").verdict_
+    assert run.out.count(f"\n{verdict}\n") == run.err.count(str(verdict)) == 1
+    shown = [run.metrics[name] for name in ("graph_helps", "graph_gain", "graph_gain_margin")]
+    assert shown == [verdict.helps, verdict.gain, verdict.margin]
+    page = (run.folder / "report.html").read_text(encoding="utf-8")
+    assert all(part in page for part in str(verdict).split(": "))
+
+
+def test_importances_are_of_the_whole_model_and_of_columns_that_it_reads(run):
+    measured = {row["feature"] for row in run.metrics["importance"]}
+    assert run.metrics["importance_of"] == "model" and "<i>serial" not in measured
+    page = (run.folder / "report.html").read_text(encoding="utf-8")
+    assert "whole ensemble’s accuracy" in page and "the best single network, which" in page
+
+
+@pytest.mark.usefixtures("model_alone")
 def test_test_labels_reach_no_model(gnnauto, read, monkeypatch):
     from gnnauto.cli import labels
 
@@ -99,8 +119,9 @@ def test_the_report_is_whole_and_users_text_stays_text(run):
     drawn = {name: ElementTree.fromstring(base64.b64decode(svg)) for svg, name in pictures.items()}
     for name in ("Confusion matrix", "Embeddings"):
         assert {"<script>$x^$", "=1+1"} <= set(drawn[name].itertext())
-    assert {"<b>city", "(edges)"} <= set(drawn["Feature importance"].itertext())
-    assert f"{run.metrics['score']:.3f}" in set(drawn["Does the graph help?"].itertext())
+    measured = {row["feature"] for row in run.metrics["importance"]}
+    assert "(edges)" in measured and measured <= set(drawn["Feature importance"].itertext())
+    assert f"{run.metrics['score']:.3f}" in set(drawn["Against simple baselines"].itertext())
 
 
 def test_shuffled_tables_in_a_new_process(run, read, tmp_path):
@@ -218,17 +239,21 @@ def test_tuning_for_a_metric_that_a_tiny_class_defeats(gnnauto):
     assert "Under 10 test nodes are of class 'alone', 'fraud'" in done.out
 
 
-def test_predict_keeps_a_models_own_threshold(gnnauto, read):
+def test_predict_keeps_a_wrapped_models_threshold_and_table_options(gnnauto, read):
     nodes, edges = fraud_tables(120)
-    data = load_tables(nodes, edges, target="label")
-    model = FixedThresholdClassifier(GATClassifier(max_epochs=2), threshold=0.0)
+    edges["calls"] = 1 + np.arange(len(edges)) % 5
+    data = load_tables(nodes, edges, target="label", weight_column="calls", directed=True)
+    model = FixedThresholdClassifier(make_pipeline(GATClassifier(max_epochs=2)), threshold=0.0)
     save(model.fit(data.X, data.y), "model.gnnauto")
-    assert (
-        gnnauto("predict model.gnnauto nodes.csv edges.csv", nodes=nodes, edges=edges).status == 0
-    )
+    line = "predict model.gnnauto nodes.csv edges.csv"
+    done = gnnauto(line, "--no-directed", nodes=nodes, edges=edges)
+    assert done.err.endswith("Read it with --directed.\n")
+    done = gnnauto(line)
+    assert done.status == 0 and "from 'payer' to 'payee', weighted by 'calls'" in done.out
     assert set(read("predictions.csv")["prediction"]) == {"honest"}
 
 
+@pytest.mark.usefixtures("model_alone")
 def test_an_inductive_search_never_sees_the_test_nodes(gnnauto, read):
     nodes, edges = fraud_tables(120)
     line = f"{FIT} label --inductive --model gat --metric neg_log_loss --max-trials 1 --overwrite"
@@ -238,3 +263,22 @@ def test_an_inductive_search_never_sees_the_test_nodes(gnnauto, read):
         scores.append(load("run/model.gnnauto").best_score_)
         nodes.loc[read("run/predictions.csv")["used_for_training"] == "False", "inflow"] += 3
     assert scores[0] == scores[1]
+
+
+def test_own_split_with_a_leak_and_a_class_that_training_lacks(gnnauto, read):
+    nodes, edges = fraud_tables(160)
+    nodes = nodes.assign(part=np.resize(["train", "train", "val", "test"], 160))
+    nodes["<b>reason"] = np.where(nodes["label"] == "honest", np.resize(list("abc"), 160), "")
+    is_test = (nodes["part"] == "test") & (nodes["label"] != "")
+    nodes.loc[is_test.idxmax(), "label"] = "new"
+    line = f"{FIT} label --split-column part --model gat --max-trials 1 --inductive"
+    done = gnnauto(line, nodes=nodes, edges=edges)
+    assert done.status == 0 and done.err.count("Possible leak: the column '<b>reason'") == 1
+    table, scores = read("run/predictions.csv"), json.loads(Path("run/metrics.json").read_text())
+    assert ((table["used_for_training"] == "True") == (nodes["label"] != "") & ~is_test).all()
+    counts = nodes["part"][nodes["label"] != ""].value_counts()
+    assert {part: scores[f"n_{part}"] for part in counts.index} == dict(counts)
+    assert scores["score"] == pytest.approx((table["prediction"] == nodes["label"])[is_test].mean())
+    assert "part" not in load("run/model.gnnauto").feature_names_in_
+    page = Path("run/report.html").read_text("utf-8")
+    assert page.index("&lt;b&gt;reason") < page.index('<div class="tiles">')

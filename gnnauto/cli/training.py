@@ -1,0 +1,74 @@
+"""From the training options to a fitted model."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
+from gnnauto.estimators.tasks import Classes, Task, task_for
+from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
+from gnnauto.search.judge import Judge
+from gnnauto.search.splits import Fold, Labelled, make_folds
+from gnnauto.tables.summary import say
+
+_FEW_VALUES = 9  # R² needs two in each of five folds
+_TITLES = {"auto": "AutoGNN", "gat": "GAT", "chebnet": "ChebNet"}
+_CLASSIFIERS = {"auto": AutoGNNClassifier, "gat": GATClassifier, "chebnet": ChebNetClassifier}
+_REGRESSORS = {"auto": AutoGNNRegressor, "gat": GATRegressor, "chebnet": ChebNetRegressor}
+
+
+def train(args: Namespace, data: dict[str, Any], regression: bool, scoring: Any) -> tuple[Any, str]:
+    """Give the fitted model and its title. `data` holds the arguments of a search's ``fit``."""
+    task = task_for(data["y"], regression)
+    models: Any = _REGRESSORS if regression else _CLASSIFIERS
+    shared = {"direction": args.direction, "inductive": args.inductive, "random_state": args.seed}
+    search = {
+        "time_budget": args.time_budget,
+        "scoring": None if scoring in ("accuracy", "r2") else scoring,
+    }
+    fewest = task.n_outputs if isinstance(task, Classes) else _FEW_VALUES
+    if "X_val" not in data and len(data["y"]) <= fewest:
+        # ChebNet reaches further, which few labels need, but not on every directed graph.
+        is_directed = data["X"].graph.directed and args.direction == "forward"
+        family = args.model if args.model != "auto" else "gat" if is_directed else "chebnet"
+        say(f"With so few labels, nothing can be compared: using {_TITLES[family]}.")
+        return models[family](**shared).fit(data["X"], data["y"]), _TITLES[family]
+    if args.model == "auto":
+        model = models["auto"](max_trials=args.max_trials, **shared, **search)
+    else:
+        search |= _tuning_options(data, task, scoring, args)
+        model = TunerSearchCV(models[args.model](**shared), random_state=args.seed, **search)
+    return model.fit(**data), _TITLES[args.model]
+
+
+def _tuning_options(
+    data: dict[str, Any], task: Task, scoring: Any, args: Namespace
+) -> dict[str, Any]:
+    options = {"max_trials": args.max_trials} if args.max_trials else {}
+    labelled = Labelled(data["X"], data["y"])
+    if "X_val" in data:
+        folds = [Fold(labelled, Labelled(data["X_val"], data["y_val"]))]
+    else:
+        # AutoGNN's folds: they suit any number of labels, and keep each class in training.
+        folds = make_folds("auto", labelled, task, args.seed, groups=data["groups"])[0]
+    usable = [fold for fold in folds if Judge(scoring, task, fold.held_out).takes_all_classes]
+    if not usable:
+        say(f"A class is too small to validate {args.metric} on: tuning for balanced_accuracy.")
+        options["scoring"] = "balanced_accuracy"
+    if "X_val" not in data:
+        rows = pd.Index(labelled.X.positions)
+        options["cv"] = [
+            tuple(rows.get_indexer(part.X.positions) for part in fold) for fold in usable or folds
+        ]
+    return options
+
+
+def for_all_classes(outputs: np.ndarray, model: Any, task: Task) -> np.ndarray:
+    """Add a column of zeros for each class that the user's own split kept out of training."""
+    if not isinstance(task, Classes):
+        return outputs
+    widened = np.zeros((len(outputs), task.n_outputs))
+    widened[:, task.encode(model.classes_)] = outputs
+    return widened
