@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from gnnauto.graph import Graphs, as_examples
-from gnnauto.graph.direction import check_direction
 from gnnauto.search.fingerprint import fingerprint
 from gnnauto.search.fitting import final_step
 from gnnauto.search.folder import NoFolder
@@ -18,7 +17,6 @@ from gnnauto.storage import format_1
 
 def direction_to_search(folder: NoFolder, direction: str, X: Any) -> str:
     """Return the direction under which AutoGNN's new trials compare with the folder's."""
-    check_direction(direction)
     return "ignore" if _predates_direction(folder, X) else direction
 
 
@@ -35,7 +33,7 @@ def take_up_autognn(
     splits = [[part.X.positions for part in fold] for fold in folds]
     folder.require(search, estimator=type(search).__name__, data=labelled, splits=splits)
     if direction_to_search(folder, search.direction, data.X) != search.direction:
-        _warn_of_direction(search)
+        _warn_of_direction(search, stacklevel=5)
 
 
 def restore_campaign(folder: NoFolder, facts: Facts, has_features: bool) -> None:
@@ -81,7 +79,7 @@ def take_up_tuner(
         format_1.ignoring_direction(model) is model for model in models
     ):
         return search.estimator, space
-    _warn_of_direction(search)
+    _warn_of_direction(search, stacklevel=4)
     return format_1.ignoring_direction(search.estimator), partial(_ignoring_direction, space)
 
 
@@ -94,10 +92,10 @@ def _predates_direction(folder: NoFolder, X: Any) -> bool:
     return folder.first_format == 1 and examples is not None and examples.graph.directed
 
 
-def _warn_of_direction(search: Any) -> None:
+def _warn_of_direction(search: Any, stacklevel: int) -> None:
     warnings.warn(
         f"The trials in {search.directory} are from a release in which models ignored the "
         'direction of edges. To be comparable, the search goes on with direction="ignore", so a '
         "node also hears its targets. To obey direction, pass a new directory.",
-        stacklevel=4,
+        stacklevel=stacklevel,
     )

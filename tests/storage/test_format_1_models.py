@@ -32,6 +32,15 @@ def test_a_model_predicts_as_it_did(name):
     assert_as_recorded(cases.predictions(model, make_X(cases.GROWN)), name)
 
 
+@pytest.mark.parametrize(
+    ("name", "direction"), [("classic", "ignore"), ("gat", "forward"), ("auto_regressor", "ignore")]
+)
+def test_a_model_keeps_its_direction_when_it_is_saved_again(name, direction, reloaded):
+    model, make_X = reloaded(load(MODELS / f"{name}.gnnauto")), cases.models()[name][1]
+    assert model.get_params()["direction"] == direction
+    assert_as_recorded(cases.predictions(model, make_X(cases.GROWN)), name)
+
+
 def test_the_command_reads_tables_as_it_did(tmp_path):
     files = [str(tmp_path / name) for name in ("nodes.csv", "edges.csv")]
     for table, file in zip(cases.tables(cases.GROWN), files, strict=True):

@@ -4,7 +4,7 @@ import json
 import runpy
 import sys
 import tarfile
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -13,8 +13,9 @@ import pytest
 from sklearn.utils import Bunch
 
 from gnnauto import ChebNetClassifier
-from gnnauto.search import campaign, contest, folder, networks, tuning
+from gnnauto.search import auto, campaign, contest, folder, networks, tuning
 from gnnauto.search.fitting import final_step
+from gnnauto.search.outputs import outputs_of
 
 SEARCHES = Path(__file__).parent / "format_1" / "searches"
 cases = Bunch(**runpy.run_path(str(SEARCHES.parent / "cases.py")))
@@ -93,6 +94,25 @@ def test_autognn_on_a_directed_graph_goes_on_ignoring_direction(unpack, recwarn)
     recwarn.clear()
     assert_on_leaderboard(search.set_params(direction="ignore").fit(**data), recorded)
     assert not of_direction(recwarn)
+
+
+@pytest.mark.filterwarnings("ignore:.*direction")
+def test_old_and_new_trials_predict_what_they_were_scored_on(unpack, monkeypatch, reloaded):
+    search, data, _ = unpack("auto_directed", max_trials=4)
+    campaigns = []
+    monkeypatch.setattr(
+        auto, "Campaign", lambda *args: campaigns.append(campaign.Campaign(*args)) or campaigns[0]
+    )
+    X = data["X"]
+    expected, job = search.fit(**data).predict_proba(X), campaigns[0].job
+    np.testing.assert_allclose(reloaded(search).predict_proba(X), expected, atol=1e-5)
+    held_out = [X.graph.nodes(fold.held_out.X.ids) for fold in job.folds]
+    for trial in campaigns[0].trials:
+        assert job.judge(trial.outputs) == pytest.approx(trial.score)
+        # Label propagation takes the held-out labels too, once it has been scored.
+        if trial.params["family"] != "label propagation":
+            found = list(map(partial(outputs_of, task=job.task), trial.models, held_out))
+            np.testing.assert_allclose(np.vstack(found), trial.outputs, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["tuner_directed", "tuner_pipeline", "tuner_hyperband"])
