@@ -27,6 +27,7 @@ from gnnauto.features.columns import (
     has_leading_zeros,
     is_number_dtype,
     name_words,
+    refuse_unclear,
     written_as,
 )
 from gnnauto.features.lists import Tags, Vector, list_reader
@@ -118,7 +119,9 @@ def _number_reader(filled: pd.Series, unclear: bool, notes: list[str]) -> Number
     unit = ""
     if unclear or (numbers := parsing.plain_numbers(cells)) is None:
         decimal, unit = parsing.decimal_mark(cells), parsing.unit_of(cells)
-        numbers = Number(name, decimal, unit=unit).parse(cells, unclear)
+        if unclear and decimal is None:
+            refuse_unclear(cells)
+        numbers = parsing.parse_numbers(cells, decimal or ".", unit)
     written, values = arrow(cells), numbers.to_numpy()
     read = ~np.isnan(values)
     if len(written.filter(read).unique()) > len(pd.unique(values[read])):

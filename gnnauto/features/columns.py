@@ -106,14 +106,13 @@ class Number:
         text = text.str.lower().map(_TRUTH).fillna(text).astype(parsing.TEXT)
         decimal = parsing.decimal_mark(text) or self.decimal
         if unclear and decimal is None:
-            raise ValueError(
-                f"Column {self.name!r} holds numbers such as "
-                f"{examples(text[text.str.contains('[.,]').fillna(False)], 1)}, whose mark could "
-                "be for decimals or for thousands. Write them with no thousands separator."
-            )
+            refuse_unclear(text)
         unit = parsing.unit_of(text)
         unit = unit if self._agrees_with(unit) else self.unit
-        return parsing.parse_numbers(text, decimal or ".", unit)
+        numbers = parsing.parse_numbers(text, decimal or ".", unit)
+        if unit and self._agrees_with(""):
+            numbers = numbers.fillna(parsing.parse_numbers(text, decimal or ".", ""))
+        return numbers
 
     def check_written(self, written: Mapping[str, Any]) -> None:
         """Refuse numbers that were read from a file otherwise than those of training were."""
@@ -132,10 +131,10 @@ class Number:
             )
 
     def _agrees_with(self, unit: str) -> bool:
-        """A unit may be left off, unless it multiplies the number as "M" does."""
-        if unit == self.unit:
-            return True
-        return not (unit and self.unit) and not _MULTIPLE.search(unit or self.unit or "")
+        """A unit may be left off, unless it multiplies as "M" does. A currency may be added."""
+        if not self.unit:
+            return parsing.is_currency(unit)
+        return unit == self.unit or not (unit or _MULTIPLE.search(self.unit))
 
 
 def _parse_any_unit(text: pd.Series, decimal: str) -> pd.Series:
@@ -145,7 +144,7 @@ def _parse_any_unit(text: pd.Series, decimal: str) -> pd.Series:
     if decimal == "." and (plain := parsing.plain_numbers(text)) is not None:
         return plain
     bare, units = parsing.split_units(text)
-    words = units.str.lstrip("$€£¥₹ ").fillna("")
+    words = units.str.lstrip(parsing.CURRENCIES + " ").fillna("")
     numbers = parsing.bare_numbers(bare, decimal)
     if words[words != ""].nunique() > 1:
         numbers = numbers.where(words == "")
@@ -332,6 +331,15 @@ def _loose(cell: str) -> str:
         return repr(float(cell)) if len(cell) < 16 else cell
     except ValueError:
         return cell
+
+
+def refuse_unclear(text: pd.Series) -> None:
+    """Refuse numbers such as "12.500" when nothing shows the decimal mark."""
+    raise ValueError(
+        f"Column {text.name!r} holds numbers such as "
+        f"{examples(text[text.str.contains('[.,]').fillna(False)], 1)}, whose mark could be for "
+        "decimals or for thousands. Write them with no thousands separator."
+    )
 
 
 def refuse_unread(name: Hashable, unread: pd.Series, kind: str) -> None:

@@ -30,6 +30,7 @@ from gnnauto.stored import stored
 _SEPARATORS = "|;,"
 _SAMPLE_CELLS = 300
 _MOST_WORDS_A_TAG = 3
+_LONGEST_VALUE = 80
 # Fewer whole numbers with spaces between them may be a telephone or card number.
 _FEWEST_SPACED_NUMBERS = 8
 _NUMBER = r"(?i)^(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|none|null|na)$"
@@ -49,7 +50,7 @@ class Vector:
         self.strays = strays
 
     def read(self, column: pd.Series) -> np.ndarray:
-        if not holds_lists(column):
+        if not _holds_numbers(column):
             column = parsing.without_gap_marks(parsing.as_text(column))
             column = column.mask(column.isin(self.strays))
         sizes, values, unread = _numbers_in(column)
@@ -90,14 +91,22 @@ class Tags:
 
 def list_reader(column: pd.Series, most_tags: int = MAX_WORDS) -> Vector | Tags | None:
     """Recognise vectors or tags in a column of Arrow lists, or of text from `as_text`."""
+    if _holds_numbers(column):
+        return _as_vector(column) or Tags(column, "", most_tags)
     if holds_lists(column):
-        is_text = pa.types.is_large_string(column.dtype.pyarrow_dtype.value_type)
-        return (None if is_text else _as_vector(column)) or Tags(column, "", most_tags)
+        # As `str.split` leaves a vector.
+        sample = parsing.as_text(column.iloc[sample_rows(len(column), _SAMPLE_CELLS)]).dropna()
+        is_numeric = len(sample) and _looks_like_numbers(sample)
+        vector = _as_vector(parsing.as_text(column)) if is_numeric else None
+        return vector or Tags(column, "", most_tags)
     filled = parsing.without_gap_marks(column)
     sample = filled.dropna()
     sample = sample.iloc[sample_rows(len(sample), _SAMPLE_CELLS)]
     cells = sample.tolist()
     if not any(map(_LIKE_A_LIST.search, cells)):
+        return None
+    is_short = max(map(len, cells)) <= _LONGEST_VALUE
+    if is_short and _commas_are_within_values(sample):
         return None
     _refuse_shortened(sample)
     if _looks_like_numbers(sample) and (vector := _as_vector(filled)):
@@ -108,13 +117,31 @@ def list_reader(column: pd.Series, most_tags: int = MAX_WORDS) -> Vector | Tags 
     return Tags(column, separator, most_tags) if separator else None
 
 
+def _holds_numbers(column: pd.Series) -> bool:
+    return holds_lists(column) and column.dtype.pyarrow_dtype.value_type != pa.large_string()
+
+
+def _commas_are_within_values(sample: pd.Series) -> bool:
+    """Recognise such as "1,200 kg", "1,000 to 1,999" and "(0, 10]"."""
+    cells = sample[sample.str.contains("[|;,]")]
+    bare = parsing.split_units(cells)[0]
+    are_values = cells.str.fullmatch(r"\([^,]*,[^,]*\]|\[[^,]*,[^,]*\)")
+    are_values |= cells.str.fullmatch(r"(?:[^|;,\[]*\d,\d{3}[^|;,\d])+[^|;,]*\d,\d{3}[^|;,]*")
+    for mark in ".,":
+        are_values |= parsing.bare_numbers(bare, mark).notna()
+    return len(cells) > 0 and bool(are_values.mean() >= MOSTLY)
+
+
 def _looks_like_numbers(sample: pd.Series) -> bool:
     items = _split_numbers(sample)
     sizes, flat = lengths(items), items.flatten()
     if _with_other_items(items).mean() > 1 - MOSTLY or _any_match(flat, r"^0\d+$"):
         return False
-    if sample.str.contains(r"[|;,\[{]").any() or _any_match(flat, r"\d\.|^-"):
+    if _any_match(flat, r"\d\.|^-"):
         return True
+    # Whole numbers in quotes are codes.
+    if sample.str.contains(r"[|;,\[{]").any():
+        return not sample.str.contains(r"\[['\"]").any()
     return bool(np.median(sizes) >= _FEWEST_SPACED_NUMBERS)
 
 
@@ -145,13 +172,11 @@ def _as_vector(column: pd.Series) -> Vector | None:
 
 def _numbers_in(column: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give how many numbers each cell has, all of them, and the mask of cells with other things."""
-    if holds_lists(column):
+    if _holds_numbers(column):
         lists = arrow(column)
-        if not pa.types.is_large_string(lists.type.value_type):
-            values = lists.flatten().cast(pa.float64(), safe=False)
-            return lengths(lists), np.asarray(values), np.zeros(len(lists), bool)
-    else:
-        lists = _split_numbers(column)
+        values = lists.flatten().cast(pa.float64(), safe=False)
+        return lengths(lists), np.asarray(values), np.zeros(len(lists), bool)
+    lists = _split_numbers(column)
     with suppress(pa.ArrowInvalid):
         values = lists.flatten().cast(pa.float64())
         return lengths(lists), np.asarray(values), np.zeros(len(lists), bool)
@@ -174,7 +199,7 @@ def _split_numbers(text: pd.Series) -> pa.Array:
         pc.match_substring_regex(cells, r"[;|]|\d [-+]?\d"),
     )
     cells = pc.if_else(is_decimal, pc.replace_substring(cells, ",", "."), cells)
-    for separator in _SEPARATORS:
+    for separator in _SEPARATORS + "'\"":
         cells = pc.replace_substring(cells, separator, " ")
     cells = pc.ascii_trim(cells, "[](){} \t\r\n")
     return pc.ascii_split_whitespace(pc.if_else(pc.equal(cells, ""), None, cells))
@@ -207,8 +232,9 @@ def _separates_tags(separator: str, cells: list[str]) -> bool:
     lists = [_split_tags(cell, separator) for cell in (distinct if separator == "," else cells)]
     counts = Counter(tag for tags in lists for tag in set(tags))
     joined = [tag for tags in lists if len(tags) > 1 for tag in tags]
-    if not joined or np.mean([len(tag.split()) for tag in joined]) > _MOST_WORDS_A_TAG:
-        return False
+    for tags in (joined, list(counts.elements())):
+        if not tags or np.mean([len(tag.split()) for tag in tags]) > _MOST_WORDS_A_TAG:
+            return False
     recurring = np.mean([counts[tag] > 1 for tag in joined])
     if separator == ",":
         return bool(recurring > 0.5)

@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.features.columns import is_number_dtype
+from gnnauto.features.columns import Number, is_number_dtype
 from gnnauto.features.encoder import FeatureEncoder, check_feature_count
 from gnnauto.features.parsing import as_text
 from gnnauto.features.table import select_columns
@@ -120,8 +120,14 @@ class NeighbourGraph(BaseEstimator):
         else:
             check_feature_count(features.shape[1], self.n_features_in_)
             features = pd.DataFrame(sp.csr_array(features).toarray(), columns=names)
-        pairs = zip(self.rows_, _storable(features), strict=True)
-        columns = [pd.concat(map(pd.Series, pair), ignore_index=True) for pair in pairs]
+        assert self.encoder_.table_ is not None
+        numbers = {reader.name: reader for reader in self.encoder_.table_.numbers}
+        columns = []
+        for old, (name, new) in zip(self.rows_, features.items(), strict=True):
+            if isinstance(reader := numbers.get(name), Number):
+                new = _written_like(old, new, reader)
+            pair = pd.Series(old), pd.Series(_plain_column(new))
+            columns.append(pd.concat(pair, ignore_index=True))
         return pd.concat(columns, axis=1).set_axis(names, axis=1)
 
 
@@ -129,6 +135,15 @@ def _unlinked(X: Any) -> Graph:
     # The model keeps these rows, and joblib hands its workers maps of short-lived files.
     X = np.array(X) if is_read_only_map(X) else X
     return Graph(X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X, edges=[])
+
+
+def _written_like(old: np.ndarray, new: pd.Series, reader: Number) -> pd.Series:
+    """One column has one decimal mark, so new numbers must be written as the training rows are."""
+    if is_number_dtype(old.dtype) and new.dtype.kind == "O":
+        return pd.Series(reader.read(new))
+    if old.dtype == object and is_number_dtype(new.dtype) and reader.decimal == ",":
+        return as_text(new).str.replace(".", ",", regex=False)
+    return new
 
 
 def _storable(features: Any) -> Any:

@@ -31,7 +31,7 @@ GAP_MARKS = frozenset((*_GAP_MARKS, *_SPREADSHEET_ERRORS))
 _WORDS = ("no", "ok")
 # Anything but raised, lowered, circled and fractional digits, which NFKC would make plain ones.
 _NOT_SPECIAL_DIGITS = re.compile("[^²³¹¼-¾⁰-₟⅐-⅟①-⓿]+")
-_CURRENCIES = "$€£¥₹"
+CURRENCIES = "$€£¥₹"
 
 _NUMBER = r"[+-]?(?:(?:{digits})(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?"
 _DIGITS = r"\d+|[1-9]\d{{0,2}}(?:[{groups}' ]\d{{2,3}})*[{groups}' ]\d{{3}}"
@@ -67,7 +67,13 @@ def as_text(column: pd.Series, form: Form = None) -> pd.Series:
 
     The default form is NFKC, but for digits such as the "²" of "10²", which are kept.
     """
-    text = arrow(comparable(column).astype(TEXT))
+    try:
+        text = arrow(comparable(column).astype(TEXT))
+    except UnicodeDecodeError:
+        raise ValueError(
+            f"Column {column.name!r} holds bytes that are not UTF-8 text. Decode them, or leave "
+            "the column out."
+        ) from None
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         distinct = text.dictionary_encode()
         cells = [_normalised(cell, form) for cell in distinct.dictionary.to_pylist()]
@@ -129,12 +135,12 @@ def parse_numbers(text: pd.Series, decimal: str = ".", unit: str | None = None) 
     So does a cell whose currency or unit is not `unit`, by default that of `unit_of`. A currency
     sign may be left off, as spreadsheets do.
     """
-    if decimal == "." and _is_sign(unit or "") and (plain := plain_numbers(text)) is not None:
+    if decimal == "." and is_currency(unit or "") and (plain := plain_numbers(text)) is not None:
         return plain
     bare, units = split_units(text)
     unit = _usual(units) if unit is None else unit
     numbers = bare_numbers(bare, decimal)
-    may_be_bare = (numbers == 0) | _is_sign(unit)
+    may_be_bare = (numbers == 0) | is_currency(unit)
     numbers = numbers.where(((units == unit) | ((units == "") & may_be_bare)).fillna(False))
     return numbers / np.where(text.str.contains("%").to_numpy(bool, na_value=False), 100, 1)
 
@@ -155,12 +161,12 @@ def split_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     bare = (
         text.str.replace("’", "'")
         .str.replace("−", "-")
-        .str.replace(f" ?[{_CURRENCIES}%] ?", "", regex=True)
+        .str.replace(f" ?[{CURRENCIES}%] ?", "", regex=True)
         .str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
     )
     has_word = bare.str.contains(r"\d \D+$").fillna(False)
     words = bare.str.replace(r"^.*\d ", "", regex=True).where(has_word, "")
-    signs = text.str.replace(f"[^{_CURRENCIES}]+", "", regex=True)
+    signs = text.str.replace(f"[^{CURRENCIES}]+", "", regex=True)
     return bare.str.replace(r"(\d) \D+$", r"\1", regex=True), (signs + " " + words).str.strip()
 
 
@@ -179,14 +185,15 @@ def unit_of(text: pd.Series) -> str:
 
 def _usual(units: pd.Series) -> str:
     counts = units.value_counts()
-    signs = [unit for unit in counts.index if unit and _is_sign(unit)]
+    signs = [unit for unit in counts.index if unit and is_currency(unit)]
     if len(counts) and counts.index[0] and counts.iloc[0] > counts.sum() / 2:
         return str(counts.index[0])
     return signs[0] if len(signs) == 1 else ""
 
 
-def _is_sign(unit: str) -> bool:
-    return not unit.strip(_CURRENCIES)
+def is_currency(unit: str) -> bool:
+    """Say whether a unit is no more than a currency sign."""
+    return not unit.strip(CURRENCIES)
 
 
 def decimal_mark(text: pd.Series) -> str | None:

@@ -32,6 +32,10 @@ def owned_cells(column: pd.Series) -> pd.Series:
     """
     if isinstance(column.dtype, pd.ArrowDtype):
         kind = column.dtype.pyarrow_dtype
+        if isinstance(kind, pa.BaseExtensionType):
+            if pa.types.is_nested(kind.storage_type):
+                return owned_cells(_like(column, arrow(column).storage))
+            return pd.Series(arrow(column).to_pylist(), column.index, object, column.name)
         if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
             plain = _STRING if pa.types.is_string_view(kind) else pa.large_binary()
             return _like(column, arrow(column).cast(plain))
@@ -121,9 +125,9 @@ def _from_objects(cells: list[Any]) -> pa.Array | None:
 
 
 def _from_arrow(lists: pa.Array) -> pa.Array | None:
-    """Give large lists of numbers or text; None for records, maps and lists of lists."""
+    """Give large lists of numbers or text; None for records, and lists of bytes or of lists."""
     kind = getattr(lists.type, "value_type", None)
-    if kind is None or pa.types.is_map(lists.type) or pa.types.is_nested(kind):
+    if kind is None or pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()):
         return None
     items = lists.flatten()
     if pa.types.is_decimal(kind) or pa.types.is_float16(kind) or pa.types.is_boolean(kind):

@@ -75,9 +75,7 @@ def _value_of(one: Any) -> Any:
     """Give what an id has in common with the other ways of writing it; None if there are none."""
     if (number := whole_number(one)) is not None:
         return number
-    if isinstance(one, UUID | Decimal):
-        return str(one)
-    return None
+    return str(one) if isinstance(one, UUID | Decimal) else None
 
 
 def id_series(values: Any, what: str) -> pd.Series:
@@ -220,10 +218,9 @@ class IdIndex:
             return self._table.get_indexer(ids.to_numpy()).astype(np.int32)
         positions = self._find_exactly(ids)
         missed = np.flatnonzero(positions < 0)
-        if len(missed):
+        if len(missed) and (self._by_value or ids.dtype == object):
             codes, distinct = pd.factorize(ids.iloc[missed])
-            found = self._find_by_value(distinct.tolist())
-            positions[missed] = np.array(found, np.int32)[codes]
+            positions[missed] = self._find_by_value(distinct.tolist())[codes]
         return positions
 
     def require(self, columns: list[pd.Series], what: str, cure: str) -> list[np.ndarray]:
@@ -257,16 +254,14 @@ class IdIndex:
         wanted = pd.Index(distinct.to_numpy(object), dtype=object, tupleize_cols=False)
         return self._table.astype(object).get_indexer(wanted).astype(np.int32)[codes]
 
-    def _find_by_value(self, ids: list[Any]) -> Any:
-        values = [_value_of(one) for one in ids]
-        if self._is_text and any(isinstance(value, str) for value in values):
-            written = self._find_exactly(pd.Series(values, dtype=TEXT))
-        else:
-            written = np.full(len(ids), UNKNOWN)
-        return [
-            self._by_value.get(one if value is None else value, place)
-            for one, value, place in zip(ids, values, written, strict=True)
-        ]
+    def _find_by_value(self, ids: list[Any]) -> np.ndarray:
+        # Text is the value of a UUID or a decimal, so it is looked up as it is.
+        values = [one if (value := _value_of(one)) is None else value for one in ids]
+        found = np.array([self._by_value.get(value, UNKNOWN) for value in values], np.int32)
+        written = [at for at, value in enumerate(values) if isinstance(value, str)]
+        if self._is_text and written:
+            found[written] = self._find_exactly(pd.Series(values).iloc[written].astype(TEXT))
+        return found
 
     @cached_property
     def _text(self) -> pa.Array:

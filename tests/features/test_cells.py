@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 
-from gnnauto.features import EdgeEncoder, FeatureEncoder, parsing
+from gnnauto.features import EdgeEncoder, FeatureEncoder, NeighbourGraph, parsing
 from gnnauto.features.standardising import dense
 from gnnauto.features.words import MAX_CHARACTERS
 from gnnauto.graph import Graph
@@ -88,13 +88,23 @@ def test_later_numbers_follow_the_training_column():
     with pytest.raises(ValueError, match="decimals or for thousands"):
         fit(["12.500", "980"], unclear=True)
     assert_array_equal(apply(fit(["$1", "$2"]), ["3", "$4"]), [[3], [4]])
-    assert_array_equal(apply(fit([1, 2]), ["3 kg"]), [[3]])
+    assert_array_equal(apply(fit([1, 2]), ["$3"]), [[3]])
+    assert_array_equal(apply(fit(["1 kg", "2 kg"]), ["3 kg", "4 kg", "5"]), [[3], [4], [5]])
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_rows_linked_to_their_neighbours_keep_their_decimal_mark(flip):
+    old, new = [["1.234,5", "980,25"], [1234.5, 980.25]][:: -1 if flip else 1]
+    linker = NeighbourGraph(1).fit(pd.DataFrame({"c": old}))
+    rows = fit(old).transform(linker.transform(pd.DataFrame({"c": new})).graph)
+    assert rows.ravel().tolist() == [1234.5, 980.25] * 2
 
 
 @pytest.mark.parametrize(
     ("trained", "later"),
     [
         (["$1", "$2"], "¥100"),
+        ([70, 80], "154 lb"),
         (["1 kg", "2 kg"], "3 g"),
         ([950, 870], "1.2 M"),
         (["1 M", "2 M"], "9"),

@@ -34,6 +34,8 @@ VECTOR_FORMS = [
     each(list),
     each(np.float32),
     each(tuple),
+    each(lambda row: [f" {value}" for value in row]),
+    lambda rows: pd.arrays.ArrowExtensionArray(pa.FixedShapeTensorArray.from_numpy_ndarray(rows)),
     in_arrow(pa.list_(pa.float32(), 3)),
     in_arrow(pa.list_view(pa.float64())),
     each(lambda row: json.dumps(row.tolist())),
@@ -96,16 +98,24 @@ def test_gaps_get_one_flag_and_the_column_keeps_its_name(vectors, tags):
 def test_whole_numbers_in_lists_of_varying_length_are_tags():
     codes = [[28, 12], [12], [35, 28, 12], [35]] * 3
     expected = MultiLabelBinarizer().fit_transform(codes)
-    for cells in (codes, list(map(str, codes)), [",".join(map(str, row)) for row in codes]):
+    quoted = [[str(code) for code in row] for row in codes]
+    for cells in (codes, quoted, list(map(str, codes)), [",".join(map(str, row)) for row in codes]):
         assert_array_equal(encoded(cells), expected)
 
 
 @pytest.mark.parametrize(
     "cells",
-    [["Paris, France", "Lyon, France", "Oslo, Norway"], ["555 123 4567", "555 765 4321", "1 2 3"]],
+    [
+        ["Paris, France", "Lyon, France", "Oslo, Norway"],
+        ["555 123 4567", "555 765 4321", "1 2 3"],
+        ["(0, 10]", "(10, 20]", "(20, 30]"],
+        ["1,200 kg", "1,200 lb", "3,200 kg"],
+        ["$1,000 to $2,000", "$1,000 to $3,000", "$2,000 to $3,000"],
+        ["good, fast", "fast, good", " ".join(["word"] * 30)],
+    ],
 )
 def test_other_cells_with_separators_stay_whole(cells):
-    assert encoded(cells * 20).shape == (60, 3)
+    assert_array_equal(encoded(cells * 20, sorted(cells)), np.eye(3))
 
 
 def test_broken_vectors_are_refused(vectors):
