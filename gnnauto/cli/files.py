@@ -49,7 +49,14 @@ def write_predictions(
 
 def _decisions(model: Any, graph: Graph, outputs: np.ndarray) -> np.ndarray:
     """Our own models go by `outputs`. Another may not: it could have a tuned threshold."""
-    return model.task_.decide(outputs) if hasattr(model, "task_") else model.predict(graph.nodes())
+    if hasattr(model, "task_"):
+        return model.task_.decide(for_decisions(model, outputs))
+    return model.predict(graph.nodes())
+
+
+def for_decisions(model: Any, outputs: np.ndarray) -> np.ndarray:
+    """Shift the outputs as AutoGNN does before it decides, if a metric favours rare classes."""
+    return model.ensemble_.for_decisions(outputs) if hasattr(model, "ensemble_") else outputs
 
 
 def as_inert_text(values: np.ndarray) -> pd.Series:

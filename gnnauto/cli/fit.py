@@ -15,12 +15,12 @@ import numpy as np
 from gnnauto import __version__
 from gnnauto.cli import evaluation, labels
 from gnnauto.cli.console import import_tensorflow_quietly
-from gnnauto.cli.files import write_predictions, write_text
+from gnnauto.cli.files import for_decisions, write_predictions, write_text
 from gnnauto.cli.messages import in_command_terms, warn
 from gnnauto.cli.outputs import claiming, removing
 from gnnauto.cli.parts import Parts, choose_parts
 from gnnauto.cli.predict import outputs_for, read_tables
-from gnnauto.cli.training import for_all_classes, train
+from gnnauto.cli.training import train
 from gnnauto.estimators.tasks import Classes, task_for
 from gnnauto.features import FeatureEncoder
 from gnnauto.features.leaks import LeakWarning, check_no_leak, check_no_twins
@@ -56,7 +56,8 @@ def fit(args: Namespace) -> None:
     args.metric = args.metric or ("r2" if regression else "accuracy")
     scoring = labels.choose_scoring(args.metric, task, labelled)
     parts = choose_parts(labelled, data.split, task, args)
-    judge = parts.test and evaluation.judge_for(parts.test, task, scoring, args.metric)
+    test = parts.test
+    scorer = test and evaluation.Evaluation(test, parts.groups(test), task, args.metric, scoring)
     seen = parts.for_search(args.inductive)
     encoder = FeatureEncoder().fit(seen["X"].graph)
     notes += [*encoder.notes_, *parts.notes, *_describe_options(args, labelled)]
@@ -82,13 +83,16 @@ def fit(args: Namespace) -> None:
     is_used = np.isin(np.arange(graph.n_nodes), used)
     write_predictions(folder / PREDICTIONS, graph, model, outputs, used_for_training=is_used)
 
-    shown = parts.test or parts.train
-    outputs = for_all_classes(outputs[shown.X.positions], model, task)
+    shown = test or parts.train
+    outputs = outputs[shown.X.positions]
     metrics: dict[str, Any] = {"model": title, "task": kind, "metric": args.metric, "score": None}
-    verdict, rivals = evaluation.compare(model, seen, parts.test, args)
-    if judge is not None:
-        metrics |= evaluation.evaluate(judge, model, outputs, rivals, parts.groups(shown))
-        metrics |= evaluation.measure_importance(judge, model, encoder, args.seed, seconds)
+    verdict, rivals = evaluation.compare(model, seen, test, args)
+    if scorer is not None:
+        read = encoder.table_.names if encoder.table_ else []
+        if graph.edge_table is not None and args.model != "chebnet":
+            read += graph.edge_table.sources
+        metrics |= scorer.scores(model, outputs, rivals)
+        metrics |= scorer.importance(model, read, args.seed, seconds)
     if isinstance(task, Classes):
         metrics["classes"] = task.classes.tolist()
     metrics |= {
@@ -106,7 +110,7 @@ def fit(args: Namespace) -> None:
         "n_edges": graph.n_edges,
         "n_train": len(parts.train.y),
         "n_val": 0 if parts.val is None else len(parts.val.y),
-        "n_test": 0 if parts.test is None else len(parts.test.y),
+        "n_test": 0 if test is None else len(test.y),
         "best_params": getattr(model, "best_params_", {}),
         "seconds": round(seconds, 1),
         "seed": args.seed,
@@ -115,7 +119,8 @@ def fit(args: Namespace) -> None:
     }
     write_text(folder / METRICS, json.dumps(_plain(metrics), indent=2, ensure_ascii=False) + "\n")
     _show_scores(metrics)
-    write_text(folder / REPORT, render_report(model, metrics, shown, task.decide(outputs)))
+    predicted = task_for(parts.train.y, regression).decide(for_decisions(model, outputs))
+    write_text(folder / REPORT, render_report(model, metrics, shown, predicted))
     say(f"\nWrote {', '.join(OUTPUTS[:-1])} and {OUTPUTS[-1]} in {folder}")
     if folder != args.out:
         raise PermissionError(

@@ -61,6 +61,11 @@ def _is_for_numbers(metric: str) -> bool:
     return any(word in metric for word in words)
 
 
+def reads_probabilities(metric: str) -> bool:
+    words = "roc_auc", "average_precision", "log_loss", "brier", "top_k"
+    return any(word in metric for word in words)
+
+
 def _most_classes(y: np.ndarray) -> float:
     return min(MAX_CLASSES, max(_FEW_CLASSES, len(y) / 2))
 

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
@@ -63,12 +62,3 @@ def _tuning_options(
             tuple(rows.get_indexer(part.X.positions) for part in fold) for fold in usable or folds
         ]
     return options
-
-
-def for_all_classes(outputs: np.ndarray, model: Any, task: Task) -> np.ndarray:
-    """Add a column of zeros for each class that the user's own split kept out of training."""
-    if not isinstance(task, Classes):
-        return outputs
-    widened = np.zeros((len(outputs), task.n_outputs))
-    widened[:, task.encode(model.classes_)] = outputs
-    return widened

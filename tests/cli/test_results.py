@@ -16,13 +16,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score, r2_score
+from sklearn.metrics import f1_score, log_loss, r2_score
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 
 from gnnauto import GATClassifier, load, load_tables, save
 from gnnauto.cli.demo import fraud_tables
-from gnnauto.cli.files import as_inert_text
+from gnnauto.cli.evaluation import Evaluation
+from gnnauto.cli.files import as_inert_text, write_predictions
+from gnnauto.search.splits import Labelled
 
 FIT = "fit nodes.csv edges.csv --out run --target"
 
@@ -282,3 +284,18 @@ def test_own_split_with_a_leak_and_a_class_that_training_lacks(gnnauto, read):
     assert "part" not in load("run/model.gnnauto").feature_names_in_
     page = Path("run/report.html").read_text("utf-8")
     assert page.index("&lt;b&gt;reason") < page.index('<div class="tiles">')
+
+
+def test_decisions_are_shifted_and_probabilities_are_not(run, read, tmp_path):
+    model = load(run.folder / "model.gnnauto")
+    model.ensemble_.decision_factors = np.array([1e9, 1])
+    data = load_tables(run.nodes, run.edges, target="label", **model.table_options_)
+    outputs, guesses = model.predict_proba(data.graph), model.predict(data.graph)
+    write_predictions(tmp_path / "out.csv", data.graph, model, outputs)
+    assert set(read(tmp_path / "out.csv")["prediction"]) == set(guesses) == {model.classes_[0]}
+    rows = data.X.positions
+    test = Evaluation(Labelled(data.X, data.y), None, model.task_, "accuracy", "accuracy")
+    scores = test.scores(model, outputs[rows], {})
+    assert scores["score"] == pytest.approx((guesses[rows] == data.y).mean())
+    loss = log_loss(data.y, outputs[rows])
+    assert scores["other_metrics"]["neg_log_loss"] == pytest.approx(-loss)

@@ -10,6 +10,7 @@ from scipy.special import gammaln
 
 from gnnauto.features.leaks.inputs import category_codes
 from gnnauto.features.parsing import as_text, parse_numbers
+from gnnauto.graph.cells import comparable
 
 # Numbers that repeat this often, such as ratings, are checked as classes too.
 _REPEATS_OF_A_LEVEL = 10
@@ -78,7 +79,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "mM":
         column = column.rank()
     elif column.dtype.kind not in "biuf":
-        column = parse_numbers(as_text(column.astype(object)))
+        column = parse_numbers(as_text(comparable(column)))
     return column.to_numpy(np.float64, na_value=np.nan)
 
 

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from gnnauto.features.encoder import FeatureEncoder
 from gnnauto.graph import Graph, Graphs, Nodes
+from gnnauto.graph.cells import comparable
 
 COLUMN, EDGE_FEATURE, EDGE_WEIGHT = "column", "edge feature", "edge weight"
 
@@ -92,15 +93,8 @@ def is_left_out(column: pd.Series) -> bool:
 
 def category_codes(column: pd.Series) -> np.ndarray:
     """Give each distinct value a number, and missing or blank ones -1."""
-    try:
-        codes, distinct = pd.factorize(column)
-    except (TypeError, NotImplementedError):  # Lists and arrays have no hash.
-        codes, distinct = pd.factorize(column.astype(object).map(_spelt_out, na_action="ignore"))
+    codes, distinct = pd.factorize(comparable(column))
     return np.where(np.isin(codes, np.flatnonzero(distinct.astype(object) == "")), -1, codes)
-
-
-def _spelt_out(cell: Any) -> str:
-    return repr(cell.tolist() if isinstance(cell, np.ndarray) else cell)
 
 
 def _node_ranges(examples: Nodes | Graphs) -> tuple[np.ndarray, np.ndarray]:
