@@ -69,14 +69,16 @@ class NumberProfile:
         n_nonzero = np.maximum((np.abs(sample) > 0).sum(axis=0), 1)
         outside = (((sample < self.low) | (sample > self.high)) & (sample != 0)).sum(axis=0)
         tiny = ((np.abs(sample) < self.smallest) & (sample != 0)).sum(axis=0)
-        ratios = np.log2(sizes) - np.log2(self.sizes)
-        least, most = ratios.min(axis=0), ratios.max(axis=0)
-        alike = most - least < 1
-        moved = (np.abs(ratios[1]) > 1) & alike & (outside > 0.9 * n_nonzero)
-        grew = (least > 2.3) & (outside > 0.1 * n_nonzero)
+        with np.errstate(over="ignore"):
+            ratios = sizes / self.sizes
+        least, middle, most = ratios.min(axis=0), ratios[1], ratios.max(axis=0)
+        alike = most / 2 < least
+        moved = ((middle > 2) | (middle < 1 / 2)) & alike & (outside > 0.9 * n_nonzero)
+        grew = (least > 5) & (outside > 0.1 * n_nonzero)
         is_centred = (self.low < 0) & (self.high > 0)
-        shrank = (most < -2.3) & ((tiny > 0.05 * n_nonzero) | (alike & is_centred))
-        return moved | grew | shrank
+        shrank = (most < 1 / 5) & ((tiny > 0.05 * n_nonzero) | (alike & is_centred))
+        # A heavy tail's range is so wide that a thousandfold change stays within it.
+        return moved | grew | shrank | (least > 300) | (most < 1 / 300)
 
 
 @stored("profile")

@@ -69,7 +69,7 @@ class EdgeEncoder(BaseEstimator):
             *_sources(self.tags_),
         ]
         self.n_features_out_ = len(self.sources_)
-        lists = [*self.vectors_, *self.tags_]
+        lists: list[Vector | Tags] = [*self.vectors_, *self.tags_]
         self.key_ = state_key(
             [self.columns_, self.sources_, self.categories_, self.scaler_, *lists]
         )
@@ -113,7 +113,7 @@ class EdgeEncoder(BaseEstimator):
         self.tags_ = tuple(
             reader for reader in readers if isinstance(reader, Tags) and reader.width
         )
-        lists = {reader.name for reader in (*self.vectors_, *self.tags_)}
+        lists = set(_sources((*self.vectors_, *self.tags_)))
         self.categories_ = [pair for pair in table.common_categories if pair[0] not in lists]
 
     def _numbers(self, table: EdgeTable) -> np.ndarray:

@@ -155,7 +155,7 @@ class FeatureEncoder(BaseEstimator):
             warn_of(self.profile_.changes(*self._table_sample(graph, rows)), "features")
             return
         self._check_count(graph)
-        features, columns = graph.features, self.profile_.numbers.names
+        features, columns = graph.features, np.array(self.profile_.numbers.names, np.intp)
         is_frame = isinstance(features, pd.DataFrame)
         sample = _frame_numbers(features.iloc[rows]) if is_frame else features[rows]
         changes = self.profile_.changes(dense(sample[:, columns]).astype(np.float64), [])

@@ -15,7 +15,7 @@ from gnnauto.graph import Graph, Graphs, Nodes, as_examples
 from gnnauto.graph.arrays import content_key
 
 
-class MapFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class MapFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Apply a scikit-learn transformer to a graph's features.
 
     The transformer is fitted on the nodes given to `fit`, with their labels. It then maps the

@@ -13,7 +13,6 @@ from gnnauto.features.changes import Cells
 from gnnauto.features.choosing import choose_readers
 from gnnauto.features.columns import (
     MIN_ROWS_TO_TELL,
-    Date,
     Number,
     Strays,
     clip_to_float32,
@@ -92,8 +91,8 @@ class TableEncoder:
                 column = frame[reader.name]
                 is_text = column.dtype.kind == "O" and not holds_lists(column)
                 filled = (parsing.as_text(column) if is_text else column).notna().to_numpy()
-                is_date = isinstance(reader, Date)
-                known = filled if is_date else np.diff(reader.transform(column).indptr) > 0
+                rows = reader.transform(column)
+                known = filled if isinstance(rows, np.ndarray) else np.diff(rows.indptr) > 0
                 # Of words and whole texts, the words are the more lenient.
                 found.setdefault(reader.name, (reader.name, filled, known))
         return list(found.values())
@@ -103,7 +102,7 @@ def gapped_columns(matrix: np.ndarray, sources: Sequence[Hashable]) -> np.ndarra
     """Give the columns whose gaps need a flag. One serves for vectors that are missing whole."""
     gaps = np.isnan(matrix)
     flags: dict[Hashable, int] = {}
-    for column in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
+    for column in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)).tolist():
         flags.setdefault((sources[column], np.packbits(gaps[:, column]).tobytes()), column)
     return np.array(list(flags.values()), np.intp)
 
