@@ -12,6 +12,7 @@ Rows = list[list[str]]
 
 # A title, export details and a header must fit in this many rows.
 MAX_ROWS_ABOVE = 30
+SAMPLE_ROWS = 200
 WHITESPACE = " "
 
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -66,6 +67,9 @@ def usual_width(rows: Rows) -> tuple[int, float]:
 
 def find_separator(lines: list[str], allow_spaces: bool) -> str:
     """Choose the separator that cuts the most lines into the same number of cells."""
+    # R's write.table separates by spaces, and its quoted cells may hold any of the others.
+    if lines and re.match(r'"[^",;|\t]*" "[^",;|\t]', lines[0]):
+        return WHITESPACE
     shares = {}
     for separator in _SEPARATORS:
         width, share = usual_width(split_lines(lines, separator)[0])
@@ -73,7 +77,8 @@ def find_separator(lines: list[str], allow_spaces: bool) -> str:
             shares[separator] = share
     if shares:
         return max(shares, key=shares.__getitem__)
-    width, share = usual_width(split_lines(lines, WHITESPACE)[0])
+    rows = split_lines(lines, WHITESPACE)[0]
+    width, share = usual_width(rows[1:] if _lacks_first_heading(rows) else rows)
     return WHITESPACE if allow_spaces and width > 1 and share > 0.9 else ","
 
 
@@ -103,7 +108,10 @@ def find_header(rows: Rows, hints: Hints) -> tuple[int | None, int]:
     fullest = max((sum(map(bool, row[1:])) + 1 for row in rows if len(row) == width), default=0)
     header, most, after_gap = None, 0, False
     for number, row in enumerate(top[:first_data]):
-        after_gap |= not any(row) and first_data < len(top)
+        is_break = not any(row) or (
+            header is not None and top[header][0].startswith(_COMMENT_MARKS)
+        )
+        after_gap |= is_break and first_data < len(top)
         count = sum(map(bool, row[1:])) + 1
         if number in fitting and count > fullest / 2 and (after_gap or count > most):
             header, most, after_gap = number, count, False
@@ -112,20 +120,54 @@ def find_header(rows: Rows, hints: Hints) -> tuple[int | None, int]:
     return header, header + 1
 
 
+def has_row_names(rows: Rows, hints: Hints, is_quoted: bool) -> bool:
+    """Recognise R's write.table, whose header has no cell above the row names."""
+    if not _lacks_first_heading(rows):
+        return False
+    header, body = rows[0], [row for row in rows[1:] if len(row) > len(rows[0])]
+    if len({row[0] for row in body}) < len(body) or not any(row[-1] for row in body):
+        return False
+    if hints.names and {*map(loose_name, hints.names)} <= {*map(loose_name, header)}:
+        return is_quoted or loose_name(header[0]) not in ("id", "node", "node id")
+    return is_quoted and find_header(rows[1:], hints) == (None, 0)
+
+
+def count_comments(head: list[str], body: list[str], allow_spaces: bool) -> int:
+    """Count the opening comments, but for the last, which may be the header.
+
+    Lines that fit the table, such as "#python,#code", are its rows and not comments.
+    """
+    if not body:
+        return 0
+    separator = find_separator(body, allow_spaces)
+    width = usual_width(split_lines(body, separator)[0])[0]
+    for number in reversed(range(len(head))):
+        if head[number].strip():
+            cells = split_lines([head[number]], separator)[0] or [[]]
+            if len(cells[0]) != width or re.match(r"[#%]+\s", head[number]):
+                return number
+    return 0
+
+
+def shape_of(cell: str) -> str:
+    """Give what "n12" and "n7" have in common, and what all numbers have."""
+    return "0" if _NUMBER.fullmatch(cell) else re.sub(r"\d+", "0", cell)
+
+
+def _lacks_first_heading(rows: Rows) -> bool:
+    return len(rows) > 1 and any(rows[0]) and len(rows[0]) + 1 == len(rows[1])
+
+
 def _vote(cell: str, column: list[str]) -> int:
     """Give 1 if a cell is like those below it, -1 if it stands out from them, else 0."""
-    shapes = Counter(_shape(other) for other in column if other)
+    shapes = Counter(shape_of(other) for other in column if other)
     if not cell:
         return 0
     if not shapes:
-        return int(_shape(cell) == "0")
-    if _shape(cell) in shapes:
+        return int(shape_of(cell) == "0")
+    if shape_of(cell) in shapes:
         return 1
     return -1 if shapes.most_common(1)[0][1] >= max(2, 0.8 * shapes.total()) else 0
-
-
-def _shape(cell: str) -> str:
-    return "0" if _NUMBER.fullmatch(cell) else re.sub(r"\d+", "0", cell)
 
 
 def _has_usual_headings(row: list[str], shared: set[str]) -> bool:

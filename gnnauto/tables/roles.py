@@ -1,117 +1,267 @@
 """Finding the id column and the two edge columns, from what their cells have in common."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 
-from gnnauto.features.columns import name_words
-from gnnauto.features.parsing import TEXT
 from gnnauto.graph.ids import examples
-from gnnauto.tables.reading import Table
+from gnnauto.tables import names as named
+from gnnauto.tables.ends import exact_exponents
+from gnnauto.tables.names import is_named_id, words_of
+from gnnauto.tables.table import INDEX, OTHER_LAYOUT, Table
+
+ROWS_FROM_ONE = "(row number from 1)"
 
 _SAMPLE_ROWS = 4000
-_SAMPLE_RUNS = 10
-_SOURCE_WORDS = {"source", "src", "from", "sender", "origin", "citing", "payer", "follower"}
-_TARGET_WORDS = {
-    *("target", "tgt", "dst", "dest", "destination", "to"),
-    *("receiver", "recipient", "cited", "payee", "followee"),
-}
-_QUANTITY_WORDS = {"weight", "count", "amount", "rating", "score", "time", "timestamp", "year"}
+_FRACTION = r"^-?\d*[.,]\d*[1-9]\d*([eE][+-]?\d+)?$"
 
 
 def id_candidates(nodes: Table, targets: list[Hashable]) -> list[Hashable]:
     """List the columns whose cells could be ids: mostly distinct, and not fractions."""
-    names = []
-    for name, column in _sample(nodes.frame).items():
-        if name in targets or column.dtype.kind in "bmM":
-            continue
-        cells = _text(column).dropna()
-        if cells.nunique() >= len(column) / 2:
-            fractions = cells.str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*([eE][+-]?\d+)?")
-            if not fractions.any() or is_named_id(name):
-                names.append(name)
-    return names
+    names = [name for name in nodes.columns if name not in targets and _may_be_ids(nodes, name)]
+    sample, found = nodes.sample(names, _SAMPLE_ROWS // 4), []
+    for batch in sample.batches(names):
+        encoded = sample.text(batch).combine_chunks().dictionary_encode(null_encoding="encode")
+        codes = np.sort(encoded.indices.to_numpy().reshape(len(batch), -1), axis=1)
+        counts = 1 + np.count_nonzero(np.diff(codes, axis=1), axis=1)
+        is_fraction = pc.match_substring_regex(exact_exponents(encoded.dictionary), _FRACTION)
+        has_fractions = np.asarray(is_fraction.fill_null(False))[codes].any(axis=1)
+        for at in np.flatnonzero(counts >= sample.n_rows / 2):
+            if not has_fractions[at] or is_named_id(batch[at]):
+                found.append(batch[at])
+    return found
+
+
+def id_column_given(nodes: Table, key: Any) -> Hashable:
+    """Give the column that `id_column` names, which may be the row numbers."""
+    if isinstance(key, str) and key in (INDEX, ROWS_FROM_ONE) and key not in nodes.columns:
+        if key == INDEX and _is_nameless(nodes, nodes.names[0]):
+            return nodes.names[0]
+        nodes.columns[key] = pd.Series(np.arange(nodes.n_rows) + (key == ROWS_FROM_ONE), name=key)
+        nodes.from_index.append(key)
+    return nodes.column(key, "id_column")
 
 
 def find_id_column(
     nodes: Table, candidates: list[Hashable], edges: Table, ends: list[Hashable]
 ) -> Hashable | None:
-    """Choose the candidate that the edge columns `ends` refer to; None if they refer to none."""
-    if edges.frame.empty:
-        named = [name for name in candidates if is_named_id(name)] or candidates
-        return named[0] if len(named) == 1 else None
-    scores = {
-        name: np.mean(sorted(_coverage(nodes.frame[name], edges, ends).values())[-2:])
-        for name in candidates
-    }
+    """Choose the column that the edge columns `ends` refer to; None if they refer to none."""
+    has_named_id = any(map(is_named_id, candidates))
+    if has_named_id and INDEX in candidates and nodes[INDEX].dtype.kind in "iu":
+        # A nameless index is often only the row number, which edges between other ids may fit.
+        candidates = [name for name in candidates if name != INDEX]
+    if not edges.n_rows or edges.matrix_size is not None:
+        likely = [name for name in candidates if is_named_id(name)] or candidates
+        if edges.n_rows and not has_named_id:
+            likely = [name for name in likely if _is_plain_id(nodes, name, []) or name == INDEX]
+        if len(likely) > 1:
+            raise _several(nodes, likely)
+        return likely[0] if likely else id_column_given(nodes, INDEX)
+
+    scores = dict(zip(candidates, _best_two(coverage(nodes, candidates, edges, ends)), strict=True))
     best = max(scores.values(), default=0)
-    if best < 0.5:
-        # With the obvious column, the error can count the edges that are at fault.
-        named = [name for name, score in scores.items() if score > 0 and is_named_id(name)]
-        return named[0] if len(named) == 1 else None
-    rivals = [name for name, score in scores.items() if score >= 0.9 * best]
-    if len(rivals) > 1:
-        rivals = [name for name in rivals if nodes.frame[name].is_unique] or rivals
-        # A nameless column beside named ones is the row number that pandas or R wrote.
-        rivals = [name for name in rivals if not _is_nameless(nodes, name)] or rivals
-        rivals.sort(key=lambda name: (not is_named_id(name), -scores[name], str(name)))
-    first, *others = rivals
-    for other in others:
-        wins = is_named_id(first) and scores[first] > scores[other]
-        if not wins and not _text(nodes.frame[first]).equals(_text(nodes.frame[other])):
-            raise ValueError(
-                f"The edges could refer to several columns of {nodes.title}: "
-                f"{examples(rivals, 10)}. Set id_column to the one that holds the node ids."
-            )
-    return first
+    choice = _among_rivals(nodes, scores, ends) if best >= 0.5 else None
+    if choice is not None and (_is_nameless(nodes, choice) or _is_thing(choice, ends)):
+        return choice
+    may_be_index = False
+    if not has_named_id and INDEX not in nodes.columns:
+        rows = Table({INDEX: pd.Series(np.arange(nodes.n_rows + 1))}, nodes.n_rows + 1, "")
+        shares = coverage(rows, [INDEX], edges, ends)[0]
+        may_be_index = not nodes.is_text and _best_two(shares[None])[0] >= 0.5
+        if len(fitting := [end for end, share in zip(ends, shares, strict=True) if share == 1]) > 1:
+            if choice is None or not nodes[choice].is_unique:
+                return id_column_given(nodes, _first_row_number(nodes, edges, fitting))
+            if best < 1 or not (_is_in_order(nodes, choice) or _is_plain_id(nodes, choice, ends)):
+                raise _several(nodes, [choice, INDEX])
+    if choice is None:
+        choice = _among_edges(nodes, scores, edges, ends)
+    return id_column_given(nodes, INDEX) if choice is None and may_be_index else choice
 
 
 def possible_ends(edges: Table, taken: list[Hashable]) -> list[Hashable]:
     """List the columns that could be an edge's ends: just two, source first, if names tell."""
-    names = [name for name in edges.frame.columns if name not in taken]
+    names = [*edges.from_index, *(name for name in edges.columns if name not in edges.from_index)]
+    names = [name for name in names if name not in taken]
     if len(names) < 2:
         raise ValueError(
             f"{edges.title} needs two columns of node ids, but has only {examples(names)}. "
-            "Separate the columns by commas, semicolons, tabs or spaces."
+            "Separate the columns by commas, semicolons, tabs or spaces. Rows of several lengths "
+            "are a layout that is not read. " + OTHER_LAYOUT.format(role="edge")
         )
-    sources, targets = (
-        [name for name in names if words & set(name_words(name))]
-        for words in (_SOURCE_WORDS, _TARGET_WORDS)
-    )
-    if len(sources) == len(targets) == 1 and sources != targets:
-        return [*sources, *targets]
+    if len(scalar := [name for name in names if edges.holds_scalars(name)]) < 2:
+        raise ValueError(
+            f"{edges.title} holds lists, a layout that is not read. Make a row for each edge, as "
+            "DataFrame.explode does."
+        )
+    words = {name: words_of(name) for name in scalar if not words_of(name) & named.TIME_WORDS}
+    for is_source, is_target in (
+        (named.SOURCE_WORDS.intersection, named.TARGET_WORDS.intersection),
+        ({"start", "id"}.issubset, {"end", "id"}.issubset),
+        ({"u"}.__eq__, {"v"}.__eq__),
+    ):
+        sources, targets = ([n for n in words if test(words[n])] for test in (is_source, is_target))
+        if len(sources) == len(targets) == 1 and sources != targets:
+            return [*sources, *targets]
     likely = [
         name
-        for name in names
-        if not _is_nameless(edges, name) and not _QUANTITY_WORDS & set(name_words(name))
+        for name in scalar
+        if not _is_nameless(edges, name) and not named.QUANTITY_WORDS & words_of(name)
     ]
     pair = sorted(likely[:2], key=str)
     if len(pair) == 2 and edges.has_header and _twin(pair[1]) == pair[0]:
         return pair
-    return likely if len(likely) >= 2 else names
+    return likely if len(likely) >= 2 else scalar
 
 
-def find_ends(ids: pd.Series, edges: Table, names: list[Hashable]) -> list[Hashable]:
+def find_ends(
+    nodes: Table, id_name: Hashable, edges: Table, names: list[Hashable]
+) -> list[Hashable]:
     """Choose the two of `possible_ends` that hold node ids, source first."""
     if len(names) > 2:
-        holding = [name for name, share in _coverage(ids, edges, names).items() if share >= 0.5]
+        shares = coverage(nodes, [id_name], edges, names)[0]
+        holding = [name for name, share in zip(names, shares, strict=True) if share >= 0.5]
         if len(holding) != 2:
             problem = "More than two" if len(holding) > 2 else "Fewer than two"
-            listed = holding if len(holding) > 2 else names
             raise ValueError(
-                f"{problem} columns of {edges.title} hold node ids. Set edge_columns to the "
-                f"source and the target, from {examples(listed, 10)}"
-                f"{'' if edges.has_header else ' (or their positions, from 0)'}."
+                f"{problem} columns of {edges.title} hold node ids. Is each row one edge? Set "
+                "edge_columns to the source and the target, from "
+                f"{examples(holding if len(holding) > 2 else names, 10)}"
+                f"{'' if edges.has_header else ' (or their positions, from 0)'}. A row of "
+                "neighbours, of sources or of a matrix is a layout that is not read. "
+                + OTHER_LAYOUT.format(role="edge")
             )
         names = holding
-    first, second = (set(name_words(name)) for name in names)
-    backwards = first & _TARGET_WORDS or second & _SOURCE_WORDS
-    forwards = first & _SOURCE_WORDS or second & _TARGET_WORDS
-    return names[::-1] if backwards and not forwards else names
+    first, second = map(words_of, names)
+    for source, target in ((named.SOURCE_WORDS, named.TARGET_WORDS), ({"start"}, {"end"})):
+        backwards, forwards = first & target or second & source, first & source or second & target
+        if backwards or forwards:
+            return names if forwards else names[::-1]
+    return names
+
+
+def coverage(
+    holder: Table, holding: Sequence[Hashable], other: Table, wanted: Sequence[Hashable]
+) -> np.ndarray:
+    """Give, for each column in `holding`, the share of each wanted column's cells that it holds."""
+    sample = other.sample(wanted, _SAMPLE_ROWS)
+    keys = _id_key(sample.text(wanted).combine_chunks()).dictionary_encode(null_encoding="encode")
+    columns = np.repeat(np.arange(len(wanted)), sample.n_rows)
+    shape = len(keys.dictionary), len(wanted)
+    counts = sp.csr_array((np.ones(len(columns)), (keys.indices.to_numpy(), columns)), shape)
+    shares = [np.empty((0, len(wanted)))]
+    for batch in holder.batches(holding):
+        cells = holder.text(batch)
+        few = holder.sample(batch, _SAMPLE_ROWS).text(batch).combine_chunks()
+        if not _id_key(few).equals(few):
+            cells = _id_key(cells)
+        # The many are looked for among the few, which needs no table of the many.
+        found = pc.index_in(cells, keys.dictionary, skip_nulls=True).fill_null(-1).to_numpy()
+        hits = np.flatnonzero(found >= 0)
+        at = hits // holder.n_rows, found[hits]
+        holds = sp.csr_array((np.ones(len(hits), bool), at), (len(batch), shape[0]))
+        shares.append((holds @ counts).toarray() / max(1, sample.n_rows))
+    return np.concatenate(shares)
+
+
+def _best_two(shares: np.ndarray) -> np.ndarray:
+    return np.sort(shares, axis=1)[:, -2:].mean(axis=1)
+
+
+def _among_rivals(nodes: Table, scores: dict[Hashable, float], ends: list[Hashable]) -> Hashable:
+    best = max(scores.values())
+    rivals = [name for name, score in scores.items() if score >= 0.9 * best]
+    rivals.sort(key=lambda name: (not is_named_id(name), -scores[name], str(name)))
+    first = rivals[0]
+    if is_named_id(first) and all(scores[first] > scores[other] for other in rivals[1:]):
+        return first
+    rivals = [name for name in rivals if nodes[name].is_unique] or rivals
+    # A nameless column is the row number that pandas or R wrote. It yields to one that is plainly
+    # the ids, but not to a rank, say.
+    if any(
+        _is_thing(name, ends) or _is_in_order(nodes, name)
+        for name in rivals
+        if not _is_nameless(nodes, name)
+    ):
+        rivals = [name for name in rivals if not _is_nameless(nodes, name)]
+    first, *others = sorted(rivals, key=lambda name: _is_nameless(nodes, name))
+    for other in others:
+        wins = is_named_id(first) and scores[first] > scores[other]
+        if not wins and not nodes.text([first]).equals(nodes.text([other])):
+            raise _several(nodes, rivals)
+    return first
+
+
+def _among_edges(
+    nodes: Table, scores: dict[Hashable, float], edges: Table, ends: list[Hashable]
+) -> Hashable | None:
+    """Find the ids of a table that lists few of the edges' nodes, such as the labelled ones."""
+    first = nodes.names[0]
+    likely = [n for n in scores if n == first or n in nodes.from_index or _is_thing(n, ends)]
+    shares = coverage(edges, ends, nodes, likely).T.sum(axis=1)
+    for least in (0.5, np.finfo(float).tiny):
+        found = [name for name, share in zip(likely, shares, strict=True) if share >= least]
+        found = [name for name in found if is_named_id(name)] or (found if least == 0.5 else [])
+        if found:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def _first_row_number(nodes: Table, edges: Table, ends: list[Hashable]) -> str:
+    """Say whether the edges count the rows from 0 or from 1."""
+    marks = Table({INDEX: pd.Series([0]), ROWS_FROM_ONE: pd.Series([nodes.n_rows])}, 1, "")
+    has_zero, has_last = coverage(edges, ends, marks, marks.names).any(axis=0)
+    if has_zero != has_last:
+        return INDEX if has_zero else ROWS_FROM_ONE
+    if not nodes.is_text:
+        return INDEX
+    raise ValueError(
+        f"No column of {nodes.title} holds the ids that {edges.title} refers to. If those are row "
+        f"numbers, set id_column to {INDEX!r} where they count from 0, or to {ROWS_FROM_ONE!r}."
+    )
+
+
+def _several(nodes: Table, names: list[Hashable]) -> ValueError:
+    rows = f" ({INDEX!r} is the row number from 0; there is also {ROWS_FROM_ONE!r})"
+    rows *= INDEX in names and INDEX not in nodes.columns
+    return ValueError(
+        f"The edges could refer to several columns of {nodes.title}: {examples(names, 10)}. Set "
+        f"id_column to the one that holds the node ids{rows}."
+    )
+
+
+def _may_be_ids(nodes: Table, name: Hashable) -> bool:
+    column = nodes.columns[name]
+    if not isinstance(column, pd.Series):
+        return True
+    return column.dtype.kind not in "bmM" and (name == INDEX or nodes.holds_scalars(name))
+
+
+def _is_thing(name: Hashable, ends: list[Hashable]) -> bool:
+    """Say whether a name marks ids: "user", or "site" beside the edge column "from_site"."""
+    if str(name).startswith("column_"):
+        return False
+    stems = {word.rstrip("0123456789") for end in ends for word in words_of(end)}
+    return named.names_a_thing(name) or words_of(name) <= stems
+
+
+def _is_plain_id(nodes: Table, name: Hashable, ends: list[Hashable]) -> bool:
+    """The same, or the first column of a file, where ids usually are."""
+    is_first = nodes.is_text and name == nodes.names[0]
+    is_measure = words_of(name) & (named.QUANTITY_WORDS | named.ORDER_WORDS)
+    return name in nodes.from_index or _is_thing(name, ends) or (is_first and not is_measure)
+
+
+def _is_in_order(nodes: Table, name: Hashable) -> bool:
+    return pd.to_numeric(nodes[name], errors="coerce").is_monotonic_increasing
+
+
+def _is_nameless(table: Table, name: Hashable) -> bool:
+    return (table.has_header and name in table.unnamed) or str(name).startswith("Unnamed: ")
 
 
 def _twin(name: Hashable) -> Hashable:
@@ -119,47 +269,7 @@ def _twin(name: Hashable) -> Hashable:
     return name[:-1] + "1" if isinstance(name, str) and re.search(r"\D2$", name) else name
 
 
-def _coverage(ids: pd.Series, edges: Table, names: list[Hashable]) -> dict[Hashable, float]:
-    """Give the share of each edge column's cells that are among the ids."""
-    sample = _sample(edges.frame)
-    cells = {name: _text(sample[name]) for name in names}
-    keys = {name: _id_key(column) for name, column in cells.items()}
-    ids = _text(ids)
-    if not _id_key(few := _sample(ids)).equals(few):
-        ids = _id_key(ids)
-    # The few are looked for among the many, which needs no table of the many.
-    found = ids[is_among(ids, pd.concat([*cells.values(), *keys.values()]))]
-    hits = {name: is_among(cells[name], found) | is_among(keys[name], found) for name in names}
-    return {name: hit.sum() / max(1, len(hit)) for name, hit in hits.items()}
-
-
-def is_among(text: pd.Series, others: pd.Series) -> np.ndarray:
-    """Do what `Series.isin` does, without its Python loop over `others`."""
-    return np.asarray(pc.is_in(pa.array(text), pa.array(others), skip_nulls=True))
-
-
-def _id_key(text: pd.Series) -> pd.Series:
-    """Write "007", " 7" and "7.0" alike."""
-    return text.str.strip().str.replace(r"^\+?(-?)0*(\d+)(?:\.0*)?$", r"\1\2", regex=True)
-
-
-def _text(column: pd.Series) -> pd.Series:
-    return column.astype(TEXT)
-
-
-def _sample(rows: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
-    if len(rows) <= _SAMPLE_ROWS:
-        return rows
-    # Runs of rows, because picking single ones would first join all of Arrow's chunks.
-    length = _SAMPLE_ROWS // _SAMPLE_RUNS
-    starts = np.linspace(0, len(rows) - length, _SAMPLE_RUNS).astype(int)
-    return pd.concat([rows.iloc[start : start + length] for start in starts])
-
-
-def is_named_id(name: Hashable) -> bool:
-    """Say whether a column is named like "id", "user_id" or "node"."""
-    return bool({"id", "node"} & set(name_words(name)))
-
-
-def _is_nameless(table: Table, name: Hashable) -> bool:
-    return (table.has_header and name in table.unnamed) or str(name).startswith("Unnamed: ")
+def _id_key(text: Any) -> Any:
+    """Write "007", " 7", "7.0" and "7e+00" alike."""
+    text = exact_exponents(pc.utf8_trim_whitespace(text))
+    return pc.replace_substring_regex(text, r"^\+?(-?)0*(\d+)(?:\.0*)?$", r"\1\2")

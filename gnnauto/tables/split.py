@@ -1,14 +1,17 @@
 """Reading the user's own division of the nodes into train, val and test."""
 
+import re
 from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gnnauto.features.columns import name_words
 from gnnauto.features.parsing import as_text, without_gap_marks
 from gnnauto.graph.ids import examples
-from gnnauto.tables.reading import Table
+from gnnauto.tables.table import Table
 
 UNUSED = "unused"
 
@@ -17,6 +20,7 @@ _PARTS = {
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "holdout"), "test"),
 }
+_PART_IN_NAME = re.compile("|".join(_PARTS), re.IGNORECASE)
 _NO_PART = (UNUSED, "unlabelled", "unlabeled")
 _MASK_WORDS = {"mask", "masks", "split", "set", "idx", "flag", "is", "in", "for", "node", "nodes"}
 _SPLIT_WORDS = {"split", "set", "subset", "partition", "mask", "fold"}
@@ -26,12 +30,14 @@ _SAMPLE_ROWS = 100
 
 def find_split_columns(table: Table, names: list[Hashable]) -> tuple[list[Hashable], bool]:
     """Give those of `names` that look like a split, and whether they can be nothing else."""
-    masks = [name for name in names if _is_named_mask(name) and _is_mask(table.frame[name])]
+    masks = [name for name in names if _is_named_mask(name) and _is_mask(table[name])]
+    so_called = [name for name in masks if "mask" in name_words(name)]
+    masks = so_called or masks
     parts = [_part_named(name) for name in masks]
-    is_certain = any("mask" in name_words(name) for name in masks) or {"train", "test"} <= {*parts}
+    is_certain = bool(so_called) or {"train", "test"} <= {*parts}
     if not is_certain and set(parts) <= {"val"}:
         masks = []  # "is_valid" is an ordinary feature.
-    columns = [name for name in _text_columns(table, names) if _holds_parts(table.frame[name])]
+    columns = [name for name in _text_columns(table, names) if _holds_parts(table[name])]
     if masks:
         return masks + columns, is_certain and not columns and len(set(parts)) == len(parts)
     return columns, len(columns) <= 1
@@ -39,7 +45,7 @@ def find_split_columns(table: Table, names: list[Hashable]) -> tuple[list[Hashab
 
 def read_split(table: Table, names: list[Hashable]) -> np.ndarray:
     """Give the part of each row, from one column of parts or from a mask for each."""
-    if len(names) == 1 and not _is_mask(column := table.frame[names[0]]):
+    if len(names) == 1 and not _is_mask(column := table[names[0]]):
         words = _words(column)
         if len(strays := words[~words.isin([*_PARTS, *_NO_PART])].dropna()):
             raise ValueError(
@@ -49,13 +55,13 @@ def read_split(table: Table, names: list[Hashable]) -> np.ndarray:
         return words.map(_PARTS).fillna(UNUSED).to_numpy(str)
 
     parts = [_part_named(name) for name in names]
-    usable = all(_is_mask(table.frame[name]) for name in names)
+    usable = all(_is_mask(table[name]) for name in names)
     if not usable or None in parts or len(set(parts)) < len(parts):
         raise ValueError(
             "split_column takes one column of train, val and test, or a true/false column for "
             f"each part, named like 'train_mask' and 'test_mask'. {examples(names)} is neither."
         )
-    masks = [_words(table.frame[name]).isin(_TRUE).to_numpy(bool) for name in names]
+    masks = [_words(table[name]).isin(_TRUE).to_numpy(bool) for name in names]
     if count := np.count_nonzero(np.sum(masks, axis=0) > 1):
         raise ValueError(
             f"In {table.title}, {count:,} rows are in more than one of {examples(names)}. Put "
@@ -75,6 +81,8 @@ def _part_named(name: Hashable) -> str | None:
 
 
 def _is_named_mask(name: Hashable) -> bool:
+    if not _PART_IN_NAME.search(str(name)):
+        return False
     others = [word for word in name_words(name) if word not in _PARTS and not word.isdigit()]
     return _part_named(name) is not None and ("mask" in others or _MASK_WORDS.issuperset(others))
 
@@ -85,14 +93,16 @@ def _is_mask(column: pd.Series) -> bool:
 
 def _text_columns(table: Table, names: list[Hashable]) -> list[Hashable]:
     """List the columns that are named like a split, or have a part among some of their cells."""
-    frame = table.frame
-    is_text = np.array([dtype.kind == "O" for dtype in frame.dtypes]) & frame.columns.isin(names)
-    some = frame.iloc[:: max(1, len(frame) // _SAMPLE_ROWS), is_text]
+    if not table.is_text:
+        names = [n for n in names if table[n].dtype.kind == "O" and table.holds_scalars(n)]
+    sample = table.sample(names, _SAMPLE_ROWS)
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(sample.text(names).combine_chunks()))
+    is_part = np.asarray(pc.is_in(cells, pa.array(list(_PARTS), cells.type)))
+    has_part = is_part.reshape(len(names), sample.n_rows).any(axis=1)
     return [
         name
-        for name, cells in zip(some.columns, some.to_numpy(object).T, strict=True)
-        if _SPLIT_WORDS.intersection(name_words(name))
-        or any(isinstance(cell, str) and cell.strip().lower() in _PARTS for cell in cells)
+        for name, has in zip(names, has_part, strict=True)
+        if has or _SPLIT_WORDS.intersection(name_words(name))
     ]
 
 

@@ -10,10 +10,11 @@ import pandas as pd
 from gnnauto.graph import Graph
 from gnnauto.graph.edge_features import MAX_CATEGORIES
 from gnnauto.graph.ids import examples
-from gnnauto.tables.reading import Table
+from gnnauto.tables.table import Table
 
 _CLASSES_SHOWN = 20
 _TARGETS_SHOWN = 5
+_NOTES_SHOWN = 100
 
 
 def title(table: Table) -> str:
@@ -26,9 +27,10 @@ def describe_edges(
     source, target = map(repr, ends)
     way = f"from {source} to {target}" if graph.directed else f"between {source} and {target}"
     kind = "directed" if graph.directed else "undirected"
-    line = f"Edges: {graph.n_edges:,} {kind} in {title(table)} ({len(table.frame):,} rows), {way}"
+    line = f"Edges: {graph.n_edges:,} {kind} in {title(table)} ({table.n_rows:,} rows), {way}"
     line += "." if weight is None else f", weighted by {weight!r}."
-    if unused := [name for name in table.frame.columns if name not in (*ends, weight, *features)]:
+    used = {*ends, weight, *features}
+    if unused := [name for name in table.columns if name not in used]:
         line += f" Not used: {examples(unused)} ("
         line += "weight_column names the weights, and " * (weight is None)
         line += "edge_feature_columns names the edge features)."
@@ -79,6 +81,17 @@ def _describe_labels(name: Hashable, y: np.ndarray, n_nodes: int) -> str:
     shown = ", ".join(f"{examples([label])} {count:,}" for label, count in ranked[:_CLASSES_SHOWN])
     more = ", ..." if len(counts) > _CLASSES_SHOWN else "."
     return line + f"{len(counts):,} class{'es' * (len(counts) != 1)}: {shown}{more}"
+
+
+def describe_split(names: list[Hashable], split: np.ndarray) -> str:
+    counts = {part: np.count_nonzero(split == part) for part in ("train", "val", "test", "unused")}
+    shown = ", ".join(f"{count:,} {part}" for part, count in counts.items() if count)
+    return f"Split, from {examples(names)}: {shown}. It is data.split, and no feature."
+
+
+def describe_notes(notes: list[str]) -> list[str]:
+    more = len(notes) - _NOTES_SHOWN
+    return notes[:_NOTES_SHOWN] + [f"And {more:,} more notes like those."] * (more > 0)
 
 
 def say(*lines: str) -> None:

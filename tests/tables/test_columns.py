@@ -8,12 +8,7 @@ from numpy.testing import assert_array_equal
 from gnnauto.features import FeatureEncoder
 
 
-def pairs(graph):
-    targets, sources = graph.incoming.nonzero()
-    return set(zip(graph.ids[sources].tolist(), graph.ids[targets].tolist(), strict=True))
-
-
-def test_ids_stay_as_written(load):
+def test_ids_stay_as_written(load, pairs):
     ids = ["007", "7", "NA", "null", "-3", "#tag", "1e5", str(2**53), str(2**53 + 1), "=1+1"]
     links = list(pairwise(ids))
     nodes = "id,label\n" + "".join(f"{one},x\n" for one in ids)
@@ -22,7 +17,7 @@ def test_ids_stay_as_written(load):
     assert pairs(graph) == set(links)
 
 
-def test_whole_numbers_match_across_tables(load):
+def test_whole_numbers_match_across_tables(load, pairs):
     frame = pd.DataFrame({"key": [12, 5], "label": ["a", "b"]})
     assert pairs(load(frame, "12.0,5.0\n", directed=True).graph) == {(12, 5)}
     edges = pd.DataFrame([[12, 5.0]])
@@ -76,13 +71,24 @@ def test_blank_labels_in_a_frame(load, labels, expected):
         "n,dst_user,src_user\n2,3,1\n",
         ",a,b\n2,1,3\n",
         "a,when,b\n1,2024-01-01,3\n",
+        ":END_ID,:START_ID,:TYPE\n3,1,KNOWS\n",
+        "end node,start node\n3,1\n",
+        "source,target,end,start\n1,3,2,2\n",
+        "a,b,from_date,to_date\n1,3,2024-01-01,2024-02-01\n",
+        "node,node\n1,3\n",
+        '"from" "to"\n"2" 1 3\n',
+        "1.000000000000000000e+00 3.000000000000000000e+00\n",
+        pd.DataFrame({"km": [2.5]}, pd.MultiIndex.from_tuples([(1, 3, 2)], names=[*"uv", "key"])),
+        pd.DataFrame({"w": [2.5]}, pd.MultiIndex.from_tuples([(1, 3)])),
+        pd.DataFrame({"b": [3]}, pd.Index([1], name="a")),
+        pd.DataFrame({"a": [1], "b": [3]}, pd.Index([2], name="edge")),
     ],
 )
-def test_the_ends_are_found_and_ordered(load, edges):
+def test_the_ends_are_found_and_ordered(load, pairs, edges):
     assert pairs(load("id,label\n1,a\n2,b\n3,a\n", edges, directed=True).graph) == {("1", "3")}
 
 
-def test_doubt_lists_the_candidates_and_the_option(load):
+def test_doubt_lists_the_candidates_and_the_option(load, pairs):
     nodes = "id,rank,label\n1,3,a\n2,1,b\n3,2,a\n"
     with pytest.raises(ValueError, match=r"'id', 'rank'. Set id_column"):
         load(nodes, "1,2\n2,3\n")
@@ -134,7 +140,7 @@ def test_a_leak_is_refused_unless_left_out(load):
 
 
 @pytest.mark.parametrize("columns", [["amount", "city", "name"], ["name"], []])
-def test_shuffled_files_encode_each_id_alike(load, columns):
+def test_shuffled_files_encode_each_id_alike(load, pairs, columns):
     rng = np.random.default_rng(0)
     ids = np.array([f"u{number}" for number in range(80)])
     nodes = pd.DataFrame({"id": ids, "label": rng.integers(2, size=80)}).assign(

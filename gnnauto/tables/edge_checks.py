@@ -1,0 +1,104 @@
+"""Recognising edge tables that do not mean "one row, one edge between two nodes of one kind"."""
+
+import re
+import warnings
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from gnnauto.features.columns import name_words
+from gnnauto.graph.ids import examples
+from gnnauto.tables import names
+from gnnauto.tables.table import OTHER_LAYOUT, Table
+
+_CORNER = 50
+# A smaller square under headings of its own is an edge list.
+_SMALLEST_NAMED_MATRIX = 5
+
+
+def refuse_matrix(edges: Table) -> None:
+    """Refuse a square of numbers, with the ids along its sides or without."""
+    columns = [name for name in edges.columns if name not in edges.from_index]
+    for size in (len(columns), len(columns) - 1):
+        if size < 3 or edges.n_rows not in (size, size + 1):
+            continue
+        inner, top = columns[-size:][:_CORNER], edges.n_rows - size
+        if not all(map(edges.holds_scalars, columns[: _CORNER + 1])):
+            return
+        cells = np.array([edges[name].iloc[top : top + _CORNER].astype(str) for name in inner])
+        square = pd.to_numeric(pd.Series(cells.ravel()).replace("", "0"), errors="coerce")
+        square = square.to_numpy(float).reshape(cells.shape)
+        if np.isnan(square).any():
+            continue
+        headings = [str(edges[name].iloc[0] if top else name) for name in inner]
+        sides = {str(cell) for cell in edges[columns[0]].iloc[top:]}
+        is_labelled = size < len(columns) and sides.issuperset(headings)
+        has_own_headings = edges.has_header and not all(h.isdigit() for h in headings)
+        looks_so = (
+            not square.diagonal().any()
+            or np.isin(square, (0, 1)).all()
+            or (size > 3 and (square == square.T).all())
+        )
+        is_bare = looks_so and not (has_own_headings and size < _SMALLEST_NAMED_MATRIX)
+        if is_labelled or (is_bare and (size > 3 or np.isin(square, (0, 1)).all())):
+            raise ValueError(
+                f"{edges.title} is an adjacency matrix, a layout that is not read. "
+                f"{OTHER_LAYOUT.format(role='edge')} Or give it to Graph as adjacency=."
+            )
+
+
+def check_one_kind(
+    nodes: Table, id_name: Hashable, edges: Table, ends: list[Hashable], were_named: bool
+) -> None:
+    """Refuse ends such as users and films, where one id would stand for one of each."""
+    kinds = [names.kind_named(name) for name in ends]
+    spaces = {match[1] for n in ends if (match := re.search(r"_ID\((.*)\)", str(n)))}
+    are_two = (
+        len(spaces) > 1
+        or (None not in kinds and kinds[0] != kinds[1])
+        or any(re.match(r"%\s*bip\b", line) for line in edges.comments[:1])
+    )
+    if not are_two and (were_named or not _may_be_two(ends, kinds)):
+        return
+    first, second = (edges.text([name]) for name in ends)
+    shared = first.filter(pc.is_in(first, pc.unique(second)))
+    own = names.kind_named(id_name)
+    if not len(shared) and own in kinds and None not in kinds and kinds[0] != kinds[1]:
+        foreign = second if own == kinds[0] else first
+        shared = foreign.filter(pc.is_in(foreign, nodes.text([id_name]).combine_chunks()))
+    if not len(shared):
+        return
+    problem = (
+        f"In {edges.title}, {ends[0]!r} and {ends[1]!r} {'are' if are_two else 'may be'} two kinds "
+        f"of id, but {examples(pc.unique(shared[:1000]).to_pylist())} occur as both, and each "
+        "would be one node. Give each kind its own ids, such as u1 and m1, in DataFrames. If they "
+        "are one kind, "
+    )
+    if are_two:
+        raise ValueError(problem + "call the columns source and target.")
+    warnings.warn(problem + "name them in edge_columns.", UserWarning, stacklevel=4)
+
+
+def _may_be_two(ends: list[Hashable], kinds: list[int | None]) -> bool:
+    """Say whether the names are such as "donor_id" and "charity_id"."""
+    words = [name_words(name) for name in ends]
+    if not all(len(parts) == 2 and parts[1] == "id" for parts in words):
+        return False
+    stems = {parts[0].rstrip("0123456789") for parts in words}
+    says_direction = stems & {*names.SOURCE_WORDS, *names.TARGET_WORDS, "start", "end"}
+    is_one = kinds[0] is not None and kinds[0] == kinds[1]
+    return len(stems) == 2 and min(map(len, stems)) > 1 and not says_direction and not is_one
+
+
+def undirected_rows(edges: Table) -> np.ndarray:
+    """Give the positions of the edges that the file marks as undirected, as Gephi's Type does."""
+    if edges.directed is not None:
+        return np.arange(0 if edges.directed else edges.n_rows)
+    for name in edges.columns:
+        if name_words(name) == ["type"] and edges.holds_scalars(name):
+            marks = pc.utf8_lower(pc.utf8_trim_whitespace(edges.text([name]))).fill_null("")
+            if {*pc.unique(marks).to_pylist()} <= {"directed", "undirected", "mutual", ""}:
+                return np.flatnonzero(pc.match_substring_regex(marks, "^(un|mu)").to_numpy())
+    return np.arange(0)

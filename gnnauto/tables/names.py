@@ -1,0 +1,54 @@
+"""What the name of a column says of its cells."""
+
+from collections.abc import Hashable
+
+from gnnauto.features.columns import name_words
+
+SOURCE_WORDS = {"source", "src", "from", "sender", "origin", "citing", "payer", "follower"}
+TARGET_WORDS = {
+    *("target", "tgt", "dst", "dest", "destination", "to"),
+    *("receiver", "recipient", "cited", "payee", "followee"),
+}
+TIME_WORDS = {"time", "timestamp", "year", "date"}
+QUANTITY_WORDS = {"weight", "count", "amount", "rating", "score", "time", "timestamp", "year"}
+ORDER_WORDS = {"rank", "ranking", "order", "position", "place", "degree", "age"}
+
+# Nouns for things that have ids. Those of one line may be the same things.
+_KINDS = (
+    "user person people customer client member author actor employee student patient player "
+    "account reviewer friend manager buyer seller caller callee contact owner parent child "
+    "sender receiver recipient payer payee follower followee",
+    "item product movie film book song track game app video asin recipe "
+    "paper article document doc page post",
+    "business shop store merchant restaurant company venue hotel",
+    "group club community team",
+    "tag genre category topic keyword word",
+    "drug compound",
+    "gene protein",
+    "disease",
+    "artist",
+    "course",
+    "event",
+)
+_KIND_OF = {noun: kind for kind, nouns in enumerate(_KINDS) for noun in nouns.split()}
+
+
+def words_of(name: Hashable) -> set[str]:
+    return set(name_words(name))
+
+
+def is_named_id(name: Hashable) -> bool:
+    """Say whether a column is named like "id", "user_id" or "node"."""
+    return bool({"id", "node"} & words_of(name))
+
+
+def kind_named(name: Hashable) -> int | None:
+    """Give a number for the kind of thing that a name such as "userId" or "movie" stands for."""
+    words = [word.removesuffix("id") for word in name_words(name) if word not in ("id", "ids")]
+    return _KIND_OF.get(words[-1]) if words else None
+
+
+def names_a_thing(name: Hashable) -> bool:
+    """Say whether a column of distinct numbers is, by its name, one of ids."""
+    others = {"key", "vertex", "index", "idx", "uid", "osmid"}
+    return is_named_id(name) or kind_named(name) is not None or bool(others & words_of(name))
