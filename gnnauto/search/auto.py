@@ -176,7 +176,7 @@ class AutoGNN(BaseEstimator):
             return self.ensemble_.outputs(examples)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class, the likely labels or the values of each node or graph."""
+        """Return the class, the labels or the values of each node or graph."""
         outputs = self._outputs(X)
         return self.task_.decide(self.ensemble_.for_decisions(outputs))
 

@@ -21,6 +21,7 @@ from threadpoolctl import ThreadpoolController
 from gnnauto.estimators.tasks import Task
 from gnnauto.graph import Graphs, Nodes
 from gnnauto.search import format_1
+from gnnauto.search.costs import FEWEST_ITERATIONS, FEWEST_PER_CLASS, linear_iteration
 from gnnauto.search.node_tables import (
     FeatureTable,
     ValuesById,
@@ -48,6 +49,7 @@ TABLE_BASELINES = {
 }
 # Rows × columns × outputs: a sample of rows keeps a baseline cheap on any graph.
 _MAX_CELLS = 5e7
+_MOST_ITERATIONS = 60
 # The mean of the neighbours' labels is drawn towards the overall mean, as by so many neighbours.
 _PRIOR_NEIGHBOURS = 2
 
@@ -84,7 +86,12 @@ class Constant:
         self.odds = odds
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
-        self.mean_ = np.average(ideal_outputs(train.y, self.task), axis=0, weights=train.weights)
+        targets = self.task.encode(train.y)
+        if self.task.kind == "classes":
+            totals = np.bincount(targets, train.weights, self.task.n_outputs)
+            self.mean_ = totals / totals.sum()
+        else:
+            self.mean_ = np.average(targets, axis=0, weights=train.weights)
         return self
 
     def covers(self, X: Any) -> np.ndarray:
@@ -138,11 +145,14 @@ class TableBaseline(Constant):
         table: FeatureTable,
         seed: int,
         n_folds: int,
+        seconds: float = math.inf,
     ) -> None:
         super().__init__(task, odds)
         self.kind, self.view = TABLE_BASELINES[name]
         self.table = table
         self.seed = seed
+        # With many classes, one stage may outlast this unless it is made smaller.
+        self.seconds = seconds
         # The folds' forests are averaged, so each needs fewer trees; a vote fewer than a mean.
         self.n_trees = max((120 if task.kind == "classes" else 240) // n_folds, 30)
 
@@ -161,6 +171,7 @@ class TableBaseline(Constant):
             _threads_for(rows),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
+            warnings.filterwarnings("ignore", "The number of unique classes")
             for stage in self._stages(rows):
                 for index, target in enumerate(targets):
                     if index and is_late():
@@ -205,11 +216,14 @@ class TableBaseline(Constant):
         model: Any
         if self.kind == "linear":
             scale = float(row_norms(rows, squared=True).mean()) or 1.0
+            affordable = self.seconds / self._iteration_seconds(rows, n_rows)
+            n_steps = int(np.clip(affordable, FEWEST_ITERATIONS, _MOST_ITERATIONS))
+            n_steps = n_steps if kind == "classes" else _MOST_ITERATIONS
             for strength in (0.3, 3, 30, 300):
                 if kind == "values":
                     yield Ridge(scale / strength * 10, max_iter=200)
                 else:
-                    yield LogisticRegression(C=strength / scale, max_iter=60, warm_start=True)
+                    yield LogisticRegression(C=strength / scale, max_iter=n_steps, warm_start=True)
         elif self.kind == "boosting":
             # An iteration grows a tree for each output.
             is_dear = self.task.n_outputs > 2
@@ -266,4 +280,12 @@ class TableBaseline(Constant):
     def _sample(self, train: Labelled) -> Labelled:
         probe = self._rows(train.X[:100])
         cells_per_row = max(probe.size / probe.shape[0], 1) * max(self.task.n_outputs, 8)
-        return train.sample(_MAX_CELLS / cells_per_row / len(train.y), self.task, self.seed)
+        share, per_class = _MAX_CELLS / cells_per_row / len(train.y), 100.0
+        if self.task.kind == "classes":
+            one_of_each = FEWEST_ITERATIONS * self._iteration_seconds(probe, self.task.n_outputs)
+            per_class = np.clip(self.seconds / one_of_each, FEWEST_PER_CLASS, per_class)
+        return train.sample(share, self.task, self.seed, per_class)
+
+    def _iteration_seconds(self, rows: Any, n_rows: int) -> float:
+        values_per_row = rows.size / rows.shape[0]
+        return linear_iteration(n_rows, self.task.n_outputs, values_per_row, rows.shape[1])

@@ -4,16 +4,17 @@ import math
 import time
 from functools import cached_property, partial
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from gnnauto.graph.operators import ScaledLaplacian, UnstableFilterError
 from gnnauto.search.contest import Contest, is_network
+from gnnauto.search.costs import overrun_allowed, refuse_budget
 from gnnauto.search.driver import Search
 from gnnauto.search.ensemble import MEMBER_CELLS, SCORER_CALLS
 from gnnauto.search.folder import NoFolder
-from gnnauto.search.lineup import choose_baselines, is_affordable
+from gnnauto.search.lineup import choose_baselines, is_affordable, least_seconds
 from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
 from gnnauto.search.portfolio import gather_facts, ordered_portfolio
 from gnnauto.search.resuming import restore_campaign
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 # Shares of the budget. A network that is not on course to win stops after a third of its share.
 _NETWORK_SHARE = 0.3
-_BASELINE_SHARE = 0.03
+_BASELINE_SHARE, _MOST_FOR_BASELINE = 0.03, 0.15
 # The first network of a process also waits for TensorFlow to start.
 _WARM_UP_SECONDS = 3.0
 # A network that cannot have this many epochs in its time is not worth starting.
@@ -50,9 +51,8 @@ class Campaign(Search):
         self.portfolio = ordered_portfolio(self.facts)
         self.stable_filters: dict[tuple[str, int], bool] = {}
         starts = (network_params(self.facts, each.__getitem__) for each in self.portfolio)
-        self.portfolio_costs = [
-            epoch_cost(self.facts, each) for each in starts if self._is_stable(each)
-        ]
+        self.starts = [params for params in starts if self._is_stable(params)]
+        self.portfolio_costs = [epoch_cost(self.facts, params) for params in self.starts]
         self.useful_epochs = _USEFUL_PASSES if self.facts.batched else _USEFUL_EPOCHS
         self.cost_limit = math.inf
         self.noise: float | None = None
@@ -67,6 +67,45 @@ class Campaign(Search):
         ]
         if ranked := self._ranked():
             self.noise = job.judge.standard_error(ranked[0].outputs)  # type: ignore[arg-type]
+
+    def run(self, n_jobs: int | None, verbose: int) -> None:
+        if not (self.has_result or any(map(self._has_time_for, self._first_models()))):
+            self._refuse_budget()
+        super().run(n_jobs, verbose)
+        if not self.has_result:
+            self._refuse_budget()
+
+    @property
+    def has_result(self) -> bool:
+        """The constant is no result: it would only look like a model."""
+        return any(each.scored and each.params["family"] != "constant" for each in self.trials)
+
+    def _first_models(self) -> list[dict[str, Any]]:
+        waiting = (trial.params for trial in self.waiting)
+        return [params for params in waiting if params["family"] != "constant"] + self.starts
+
+    def _refuse_budget(self) -> NoReturn:
+        seconds = min(map(self._least_seconds, self._first_models())) + self._time_to_combine()
+        cause = (
+            f"on {self.facts.n_examples:,} labels with {self.facts.n_outputs:,} outputs, the "
+            f"quickest model takes about {max(seconds, 1):.0f} s, after "
+            f"{self.clock.elapsed():.0f} s of preparation"
+        )
+        refuse_budget(self.clock, seconds, cause)
+
+    def _least_seconds(self, params: dict[str, Any]) -> float:
+        """Estimate the part of a trial that no time limit can cut short."""
+        job, family = self.job, params["family"]
+        share = self._label_share(params, 0.0) if is_network(family) else 1.0
+        seconds = len(job.folds) * least_seconds(params, self.facts, job.table, share)
+        # A network has an encoding of its own, and so has each side of an inductive fold.
+        if job.inductive and family != "constant" and (is_network(family) or not self.has_result):
+            return seconds + 2 * len(job.folds) * job.encoding_seconds
+        return seconds + is_network(family) * job.encoding_seconds
+
+    def _has_time_for(self, params: dict[str, Any]) -> bool:
+        time_left = max(self.deadline - time.time(), 0) + overrun_allowed(self.clock)
+        return self._least_seconds(params) <= time_left
 
     def _restore(self) -> None:
         """Take up the trials of an earlier run."""
@@ -109,7 +148,8 @@ class Campaign(Search):
         )
 
     def _is_allowed(self, params: dict[str, Any]) -> bool:
-        return epoch_cost(self.facts, params) <= self.cost_limit and self._is_stable(params)
+        is_cheap = epoch_cost(self.facts, params) <= self.cost_limit
+        return is_cheap and self._has_time_for(params) and self._is_stable(params)
 
     def _is_stable(self, params: dict[str, Any]) -> bool:
         """A long Chebyshev filter may blow up along one-way edges."""
@@ -133,6 +173,8 @@ class Campaign(Search):
         # Baselines that were slow after all must leave the networks most of the time.
         if self.clock.elapsed() > 0.4 * budget and self.has_result:
             self.waiting = [each for each in self.waiting if each.params["family"] == "linear"]
+        self.waiting = [each for each in self.waiting if self._is_worth_starting(each.params)]
+        has_time_for_networks = any(map(self._has_time_for, self.starts))
         trial: Trial | None
         seconds = min(_NETWORK_SHARE * self.n_workers, 0.6) * budget
         if self.waiting:
@@ -140,7 +182,11 @@ class Campaign(Search):
             if is_network(trial.params["family"]):
                 seconds += _WARM_UP_SECONDS
                 trial.label_share = self._label_share(trial.params, seconds)
-        elif self.networks and self.deadline - time.time() < _WARM_UP_SECONDS / 3:
+            elif not has_time_for_networks:
+                seconds = max(seconds, _NETWORK_SHARE * budget)
+        elif not has_time_for_networks or (
+            self.networks and self.deadline - time.time() < _WARM_UP_SECONDS / 3
+        ):
             return None
         elif (trial := self._next_twin()) is None:
             self.cost_limit = self._cost_limit(seconds)
@@ -154,6 +200,12 @@ class Campaign(Search):
             "per_machine": self.per_machine,
         }
         return trial
+
+    def _is_worth_starting(self, baseline: dict[str, Any]) -> bool:
+        """Once there is a result, a baseline must leave the networks most of the time."""
+        limit = max(_MOST_FOR_BASELINE * (self.clock.budget or math.inf), 1.0)
+        is_modest = not self.has_result or self._least_seconds(baseline) <= limit
+        return is_modest and self._has_time_for(baseline)
 
     def _next_twin(self) -> Trial | None:
         """Return the twin on which the verdict hinges, unless it has been started."""
@@ -219,4 +271,9 @@ class Campaign(Search):
         cells = len(self.job.held_out.y) * self.job.task.n_outputs
         calibrating = 3e-6 * cells + 5e-7 * min(cells, MEMBER_CELLS) * len(self.trials)
         needed = 0.3 + calibrating + SCORER_CALLS * self.scoring_seconds
-        return min(needed, 0.08 * (self.clock.budget or 0.0))
+        return max(min(needed, 0.08 * (self.clock.budget or 0.0)), self._time_to_combine())
+
+    def _time_to_combine(self) -> float:
+        """Return the seconds that even a hurried ensemble and verdict take."""
+        cells = len(self.job.held_out.y) * self.job.task.n_outputs
+        return 3e-8 * cells * (3 + sum(trial.outputs is not None for trial in self.trials))

@@ -12,7 +12,7 @@ from gnnauto.graph.direction import EdgeRules
 from gnnauto.search.contest import Contest, is_network
 from gnnauto.search.driver import draw_seed
 from gnnauto.search.ensemble import Member
-from gnnauto.search.lineup import choose_baselines, is_affordable
+from gnnauto.search.lineup import choose_baselines, is_affordable, least_seconds
 from gnnauto.search.portfolio import gather_facts
 from gnnauto.search.splits import check_labelled, partition
 from gnnauto.search.trial import Clock, Trial
@@ -86,6 +86,7 @@ def compare_with_baselines(
         for number, params in enumerate(choose_baselines(facts, contest.table), 1)
         if params["family"] in wanted
         and is_affordable(params["family"], facts, contest.table, time_budget)
+        and len(contest.folds) * least_seconds(params, facts, contest.table) <= 3 * seconds
     ]
     outputs = {}
     for trial in trials:

@@ -11,9 +11,11 @@ import numpy as np
 
 from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
 from gnnauto.estimators.tasks import Task
+from gnnauto.features import FeatureEncoder
 from gnnauto.graph.direction import EdgeRules
 from gnnauto.machine import memory_size
 from gnnauto.search.baselines import TABLE_BASELINES, Constant, TableBaseline, view_of
+from gnnauto.search.costs import overrun_allowed, refuse_budget, time_encoding
 from gnnauto.search.fitting import overriding
 from gnnauto.search.judge import Judge
 from gnnauto.search.node_tables import FeatureTable
@@ -62,6 +64,8 @@ class Contest:
     inductive: bool = False
     # The data above is on the graph that is heard. Models apply this to the graphs they are given.
     direction: str = "forward"
+    # What it takes to encode all the features once.
+    encoding_seconds: float = 0.0
 
     @classmethod
     def prepare(
@@ -80,11 +84,15 @@ class Contest:
             return data._replace(X=rules.admit(data.X))
 
         data = heard(parts.data)
+        encoder = FeatureEncoder("auto").fit(data.X.graph)
+        seconds = time_encoding(encoder, data.X.graph) if clock.budget else 0.0
+        if seconds > max(clock.deadline - time.time(), 0) + overrun_allowed(clock):
+            refuse_budget(clock, 2 * seconds, f"encoding the features takes about {seconds:.0f} s")
         contest = cls(
             data,
             [Fold(*map(heard, fold)) for fold in parts.folds],
             heard(parts.held_out),
-            FeatureTable(data.X.graph),
+            FeatureTable(data.X.graph, encoder),
             parts.task,
             scoring,
             seed,
@@ -92,6 +100,7 @@ class Contest:
             class_weight,
             parts.inductive,
             rules.direction,
+            seconds,
         )
         if isinstance(scoring, str) and (problem := contest.judge.problem()):
             raise ValueError(f"scoring={scoring!r} cannot score these labels: {problem}")
@@ -215,9 +224,8 @@ class Contest:
         task, odds = self.task, self.label_odds
         model: Constant
         if family in TABLE_BASELINES:
-            model = TableBaseline(
-                task, odds, family, self.tables[index], self.seed, len(self.folds)
-            )
+            table, seconds = self.tables[index], limit.deadline - time.time()
+            model = TableBaseline(task, odds, family, table, self.seed, len(self.folds), seconds)
         elif family == "label propagation":
             model = LabelPropagation(task, odds, self.tables[index])
         else:

@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
 
@@ -43,6 +45,10 @@ def count_rows(data: Any) -> int | None:
     return len(data) if isinstance(data, list | tuple) else None
 
 
+def is_routing() -> bool:
+    return get_config()["enable_metadata_routing"]
+
+
 def fit(model: Any, X: Any, y: Any, validation: tuple[Any, Any] | None, **params: Any) -> None:
     """Fit, handing the validation set to an estimator that can stop on it.
 
@@ -57,13 +63,21 @@ def fit(model: Any, X: Any, y: Any, validation: tuple[Any, Any] | None, **params
         model.fit(X, y, X_val=X_val, y_val=y_val, **params)
         return
     name, last = model.steps[-1]
-    own = {key for key in params if key.startswith(f"{name}__") or "__" not in key}
-    if len(model.steps) > 1:
-        head = model[:-1]
-        X = head.fit_transform(X, y, **{key: params[key] for key in params.keys() - own})
+    head = model[:-1]
+    if is_routing():
+        own = process_routing(model, "fit", **params)[name]["fit"] if params else {}
+        wanted = get_routing_for_object(head).consumes("fit_transform", params) if head else ()
+    else:
+        keys = {key for key in params if key.startswith(f"{name}__") or "__" not in key}
+        own, wanted = (
+            {key.removeprefix(f"{name}__"): params[key] for key in keys},
+            params.keys() - keys,
+        )
+    if head.steps:
+        X = head.fit_transform(X, y, **{key: params[key] for key in wanted})
         X_val = head.transform(X_val)
         model.steps[:-1] = head.steps
-    fit(last, X, y, (X_val, y_val), **{key.removeprefix(f"{name}__"): params[key] for key in own})
+    fit(last, X, y, (X_val, y_val), **own)
 
 
 @contextmanager

@@ -5,8 +5,9 @@ from typing import Any
 
 from gnnauto.machine import memory_size
 from gnnauto.search.baselines import TABLE_BASELINES, view_of
-from gnnauto.search.contest import knows_ids
-from gnnauto.search.networks import network_params
+from gnnauto.search.contest import is_network, knows_ids
+from gnnauto.search.costs import FEWEST_ITERATIONS, FEWEST_PER_CLASS, linear_iteration
+from gnnauto.search.networks import epoch_cost, network_params
 from gnnauto.search.node_tables import FeatureTable
 from gnnauto.search.portfolio import Facts, graph_free_network
 
@@ -38,6 +39,28 @@ def _suits(family: str, facts: Facts, table: FeatureTable) -> bool:
     if family == "extra trees + neighbours" and facts.task == "classes":
         return facts.inductive
     return table.has_features or view_of(family) not in ("own", "neighbours")
+
+
+def least_seconds(
+    params: dict[str, Any], facts: Facts, table: FeatureTable, label_share: float = 1.0
+) -> float:
+    """Estimate one fold of a trial that is stopped as early as it can be, but for encoding."""
+    family, n_outputs = params["family"], facts.n_outputs
+    if is_network(family):
+        n_epochs = 1 if facts.batched else 2
+        targets = 6e-8 * facts.n_examples * n_outputs
+        return label_share * (targets + n_epochs * epoch_cost(facts, params))
+    # Other tasks fit their outputs one by one, or are no dearer for having many.
+    if family not in TABLE_BASELINES or facts.task != "classes":
+        return 0.0
+    kind, view = TABLE_BASELINES[family]
+    n_rows = min(facts.n_examples, FEWEST_PER_CLASS * n_outputs)
+    if kind != "linear":  # ten trees for each class, or a few with every class in each leaf
+        return n_outputs * (1e-2 + 3e-6 * n_rows)
+    values, width = facts.n_values / facts.n_nodes, table.encoder.n_features_out_
+    if view != "own":
+        values = width = 3 * table.narrow_width + 8
+    return FEWEST_ITERATIONS * linear_iteration(n_rows, n_outputs, values, width)
 
 
 def is_affordable(family: str, facts: Facts, table: FeatureTable, budget: float | None) -> bool:

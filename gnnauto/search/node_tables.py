@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
@@ -12,7 +13,7 @@ from gnnauto.features.identity import refuse_unrelated
 from gnnauto.features.recognition import KnownNodes, signatures_of, unaltered
 from gnnauto.graph import Graph, Nodes
 from gnnauto.graph.arrays import content_key
-from gnnauto.graph.cache import remember
+from gnnauto.graph.cache import budget, remember
 from gnnauto.search import format_1
 
 # Trees get a projection of wider features: their cost grows with every column.
@@ -30,9 +31,9 @@ class FeatureTable:
     reads_undirected = True  # format 1
     directed: bool  # format 1 alone
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, encoder: FeatureEncoder | None = None) -> None:
         self.reads_undirected = False
-        self.encoder = FeatureEncoder("auto").fit(graph)
+        self.encoder = encoder or FeatureEncoder("auto").fit(graph)
         self.has_features = self.encoder.identity_ is None
         self.edge_encoder = None if graph.edge_table is None else EdgeEncoder().fit(graph)
         self.member_size = 1.0 if graph.offsets is None else float(np.diff(graph.offsets).mean())
@@ -50,6 +51,10 @@ class FeatureTable:
         return self.encoder.n_features_out_ if self.components is None else _N_COMPONENTS
 
     def encoded(self, graph: Graph, positions: np.ndarray) -> Any:
+        # Text is slow to encode, and every fold and stage asks again.
+        is_table = self.has_features and isinstance(graph.features, pd.DataFrame)
+        if is_table and 12 * graph.n_nodes * self.encoder.values_per_row_ < budget() / 2:
+            return _encoded_table(self.encoder, graph)[positions]
         return self.encoder.transform(graph, positions)
 
     def narrow(self, graph: Graph, positions: np.ndarray) -> np.ndarray:
@@ -124,6 +129,11 @@ def _key(table: FeatureTable, graph: Graph, *options: bool) -> tuple[Any, ...]:
     members = content_key(graph.offsets)
     content = graph.features_key, graph.structure_key, graph.edge_features_key, members
     return table.key, table.reads_undirected, *content, *options
+
+
+@remember(lambda encoder, graph: (encoder.key_, graph.features_key), entries=_N_TABLES)
+def _encoded_table(encoder: FeatureEncoder, graph: Graph) -> Any:
+    return encoder.transform(graph)
 
 
 @remember(lambda table, graph: (table.encoder.key_, graph.features_key), entries=_N_TABLES)

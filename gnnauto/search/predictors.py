@@ -31,6 +31,10 @@ class AutoGNNClassifier(ClassifierMixin, AutoGNN):
         "auto" is one stratified hold-out when labels are plentiful, else 3 or 5 stratified folds.
         Not used when ``fit`` is given ``X_val``.
     class_weight : None, "balanced" or dict, default=None
+        Steers training and ``predict``. ``predict_proba`` stays calibrated.
+    direction : {"forward", "ignore"}, default="forward"
+        On a directed graph, whether every model hears a node's sources alone, or the undirected
+        graph.
     inductive : bool, default=False
         If True, every model learns from its training nodes and the edges among them alone, and
         is validated on nodes that are new to it.
@@ -54,10 +58,14 @@ class AutoGNNClassifier(ClassifierMixin, AutoGNN):
         Its parameters.
     best_score_ : float
         The ensemble's held-out score. Having been selected on, it is optimistic.
+    verdict_ : Verdict
+        Whether the graph helps: the best model with the edges against the best without.
     graph_gain_ : float
-        The best score with the graph, less the best without.
+        Its gain.
     graph_helps_ : bool
         Whether that gain is clearly more than noise.
+    table_options_ : dict
+        The options with which `load_tables` read the training graph, if it did.
     ensemble_ : Ensemble
         Its ``members`` have a ``name``, a ``weight`` and ``models``, one for each fold.
     classes_ : ndarray
@@ -82,7 +90,7 @@ class AutoGNNClassifier(ClassifierMixin, AutoGNN):
         return task.classes
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class in ``classes_``, or of each label."""
+        """Return the calibrated probability of each class in ``classes_``, or of each label."""
         return self._outputs(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -46,14 +46,14 @@ class Labelled(NamedTuple):
         """Return it on a graph that has no other nodes."""
         return self._replace(X=restrict(self.X, None)[0])
 
-    def sample(self, share: float, task: Task, seed: int) -> "Labelled":
-        """Return about that share of the rows, and a hundred or so of each rarer class."""
+    def sample(self, share: float, task: Task, seed: int, per_class: float = 100) -> "Labelled":
+        """Return about that share of the rows, and `per_class` or so of each rarer class."""
         if share >= 1:
             return self
         _, first, codes, counts = np.unique(
             task.strata(self.y), return_index=True, return_inverse=True, return_counts=True
         )
-        chances = np.maximum(share, 100 / counts)[codes]
+        chances = np.maximum(share, per_class / counts)[codes]
         chances[first] = 1
         return self.rows(np.flatnonzero(np.random.default_rng(seed).random(len(codes)) < chances))
 

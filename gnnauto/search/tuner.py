@@ -5,7 +5,8 @@ import time
 import warnings
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, Self
+from inspect import signature
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import stats
@@ -14,12 +15,14 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.validation import check_targets, check_validation_set
 from gnnauto.graph import Graphs, as_examples
 from gnnauto.search.driver import check_limits, describe_failures, draw_seed
+from gnnauto.search.fitting import is_routing
 from gnnauto.search.folder import open_folder
 from gnnauto.search.resuming import take_up_tuner
 from gnnauto.search.space import as_space
@@ -93,6 +96,9 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
     ['heads']
     """
 
+    # Whether groups are wanted is for the splitter to say.
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True}
+
     def __init__(
         self,
         estimator: Any,
@@ -144,18 +150,20 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
             For a group splitter.
         **fit_params
             For the estimator's ``fit``. Those with a value for each row are split along with X.
+            Under metadata routing, the estimator, scorer and splitter get what they ask for.
         """
         self._check_params()
         clock = Clock(self.time_budget)
         X, y, validation = self._check_data(X, y, X_val, y_val)
         space = as_space(self.space, self.estimator, whole_graphs=isinstance(X, Graphs))
+        scorer = check_scoring(self.estimator, self.scoring)
+        for_fit, for_score, for_split = self._route(scorer, groups, fit_params)
         splits: list[Split] = [(None, None)]
         if validation is None:
             cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-            splits = list(cv.split(X, y, groups))
+            splits = list(cv.split(X, y, **for_split))
             if not splits:
                 raise ValueError("cv gave no splits. A generator can be used once: pass a list.")
-        scorer = check_scoring(self.estimator, self.scoring)
         n_rungs = count_rungs(self.estimator, self.max_trials) if self.oracle == "hyperband" else 1
 
         with open_folder(self.directory) as folder, clock.catching_ctrl_c():
@@ -168,12 +176,34 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
             seed = folder.remember("seed", draw_seed(self.random_state))
             chooser = Chooser(self.oracle, space, seed, n_rungs=folder.remember("rungs", n_rungs))
             job = CrossValidation(
-                estimator, X, y, validation, fit_params, splits, scorer, seed, clock
+                estimator, X, y, validation, for_fit, for_score, splits, scorer, seed, clock
             )
             search = Tuning(job, folder, self.max_trials, chooser, self.refit)
             search.run(self.n_jobs, self.verbose)
         self._keep_results(search)
         return self
+
+    def _route(self, scorer: Any, groups: Any, params: dict[str, Any]) -> list[dict[str, Any]]:
+        """Return the keywords for the estimator, the scorer and the splitter."""
+        if is_routing():
+            given = params if groups is None else params | {"groups": groups}
+            routed = process_routing(self, "fit", **given)
+            return [routed.estimator.fit, routed.scorer.score, routed.splitter.split]
+        weights = params.get("sample_weight")
+        is_weighted = weights is not None and _takes_weights(scorer)
+        return [params, {"sample_weight": weights} if is_weighted else {}, {"groups": groups}]
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Say where metadata goes, as GridSearchCV does."""
+        scorer = check_scoring(self.estimator, self.scoring)
+        to_score = _from_fit_to("score")
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(estimator=self.estimator, method_mapping=_from_fit_to("fit"))
+            .add(splitter=self.cv, method_mapping=_from_fit_to("split"))
+            .add(scorer=scorer, method_mapping=to_score.add(caller="score", callee="score"))
+        )
 
     def _check_params(self) -> None:
         check_limits(self)
@@ -189,6 +219,11 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("X_val and y_val go together: pass both, or neither.")
         if (examples := as_examples(X)) is None:
             X, y = indexable(X, y)
+            if get_tags(self.estimator).input_tags.pairwise and np.shape(X) != np.shape(X)[:1] * 2:
+                raise ValueError(
+                    "The estimator takes a precomputed kernel or distances, so X must be a square "
+                    f"matrix; got shape {np.shape(X)}."
+                )
         else:
             X, regression = examples, is_regressor(self.estimator)
             if regression or is_classifier(self.estimator):
@@ -248,6 +283,8 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         """Score the best estimator by ``scoring``."""
         if as_examples(X) is not None and (is_classifier(self) or is_regressor(self)):
             y = check_targets(X, y, is_regressor(self))
+        if is_routing():
+            params = process_routing(self, "score", **params).scorer.score
         return self.scorer_(self._best(), X, y, **params)
 
     @property
@@ -278,9 +315,21 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         tags.classifier_tags = inner.classifier_tags
         tags.regressor_tags = inner.regressor_tags
         tags.target_tags.multi_output = inner.target_tags.multi_output
+        tags.input_tags.pairwise = inner.input_tags.pairwise
         tags.input_tags.sparse = inner.input_tags.sparse
         tags.input_tags.allow_nan = inner.input_tags.allow_nan
         return tags
+
+
+def _from_fit_to(method: str) -> MethodMapping:
+    return MethodMapping().add(caller="fit", callee=method)
+
+
+def _takes_weights(scorer: Any) -> bool:
+    """Decide as GridSearchCV does without metadata routing."""
+    if hasattr(scorer, "_accept_sample_weight"):
+        return bool(scorer._accept_sample_weight())
+    return "sample_weight" in signature(scorer).parameters
 
 
 def _tabulate(trials: list[Trial], n_splits: int, staged: bool) -> dict[str, Any]:

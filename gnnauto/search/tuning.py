@@ -4,10 +4,10 @@ import math
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.utils import _safe_indexing, get_tags
 
 from gnnauto.search.driver import Search
 from gnnauto.search.fitting import (
@@ -40,6 +40,7 @@ class CrossValidation:
     y: Any
     validation: tuple[Any, Any] | None
     fit_params: dict[str, Any]
+    score_params: dict[str, Any]
     splits: list[Split]
     scorer: Any
     seed: int
@@ -57,7 +58,7 @@ class CrossValidation:
                 self.fit(model, train, limit)
             trial.epochs = epochs_at(model, trial.share)
             trial.fit_times.append(time.perf_counter() - started)
-            trial.fold_scores.append(self._score(model, test))
+            trial.fold_scores.append(self._score(model, train, test))
             trial.score_times.append(time.perf_counter() - started - trial.fit_times[-1])
             if trial.share < 1 or self.validation is not None:
                 trial.models.append(model)
@@ -75,30 +76,33 @@ class CrossValidation:
     def fit(self, model: Any, rows: np.ndarray | None, limit: TimeLimit) -> None:
         params = {name: self._take(value, rows) for name, value in self.fit_params.items()}
         with watched(model, limit):
-            fit(model, take(self.X, rows), take(self.y, rows), self.validation, **params)
+            fit(model, self._inputs(rows, rows), take(self.y, rows), self.validation, **params)
 
     def _stage(self, model: Any, trial: Trial, warm: bool) -> Any:
         done = epochs_at(model, trial.orders["share_done"]) if warm else 0
         more = max(epochs_at(model, trial.share) - done, 1)
         return overriding(final_step(model)[1], max_epochs=more, warm_start=warm)
 
+    def _inputs(self, rows: np.ndarray | None, train: np.ndarray | None) -> Any:
+        """A precomputed kernel has a column for each training row."""
+        X = take(self.X, rows)
+        is_pairwise = train is not None and get_tags(self.estimator).input_tags.pairwise
+        return _safe_indexing(X, train, axis=1) if is_pairwise else X
+
     def _take(self, value: Any, rows: np.ndarray | None) -> Any:
         return take(value, rows) if count_rows(value) == count_rows(self.X) else value
 
-    def _score(self, model: Any, rows: np.ndarray | None) -> float:
+    def _score(self, model: Any, train: np.ndarray | None, test: np.ndarray | None) -> float:
         if self.validation is not None:
-            return float(self.scorer(model, *self.validation))
-        weights = self.fit_params.get("sample_weight")
-        weighted = weights is not None and _takes_weights(self.scorer)
-        params = {"sample_weight": self._take(weights, rows)} if weighted else {}
-        return float(self.scorer(model, take(self.X, rows), take(self.y, rows), **params))
-
-
-def _takes_weights(scorer: Any) -> bool:
-    """Decide as GridSearchCV does."""
-    if hasattr(scorer, "_accept_sample_weight"):
-        return bool(scorer._accept_sample_weight())
-    return "sample_weight" in signature(scorer).parameters
+            # A value for each row of X says nothing of the validation rows.
+            params = {
+                name: value
+                for name, value in self.score_params.items()
+                if count_rows(value) != count_rows(self.X)
+            }
+            return float(self.scorer(model, *self.validation, **params))
+        params = {name: self._take(value, test) for name, value in self.score_params.items()}
+        return float(self.scorer(model, self._inputs(test, train), take(self.y, test), **params))
 
 
 def epochs_at(model: Any, share: float) -> int:

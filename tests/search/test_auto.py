@@ -138,6 +138,39 @@ def test_class_weights_reach_the_models_and_the_score(rings, few_baselines):
     assert model.best_score_ == pytest.approx(balanced_accuracy_score(y_val, model.predict(X_val)))
 
 
+@pytest.mark.parametrize("options", [{"class_weight": "balanced"}, {"scoring": "recall"}])
+def test_probabilities_stay_calibrated_while_decisions_shift(options, few_baselines, monkeypatch):
+    monkeypatch.setattr(campaign.Campaign, "_has_time_for", lambda _, params: len(params) == 1)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 1))
+    chance = 1 / (1 + np.exp(1.3 - x[:, 0]))
+    X, y = Graph(x, edges=[]).nodes(), rng.random(3000) < chance
+    with pytest.warns(UserWarning, match="No network"):
+        model = auto(**options).fit(X, y)
+    probabilities = model.predict_proba(X)[:, 1]
+    assert np.abs(probabilities - chance).mean() < 0.03
+    assert model.predict(X).mean() > 0.35 > 0.15 > (probabilities > 0.5).mean()
+    assert not model.graph_helps_ and "no edges" in str(model.verdict_)
+
+
+def test_a_budget_for_the_constant_alone_is_refused(rings, monkeypatch):
+    y = np.arange(60_000) % 20_000
+    graph = Graph(np.random.default_rng(0).normal(size=(len(y), 2)), edges=[(0, 1)])
+    with pytest.raises(
+        ValueError, match=r"Nothing but a constant.*20,000 outputs.*time_budget=\d+"
+    ):
+        auto(time_budget=2).fit(graph, y)
+    monkeypatch.setattr(contest, "time_encoding", lambda *_: 100.0)
+    with pytest.raises(ValueError, match="encoding the features takes about 100 s"):
+        auto(time_budget=2).fit(rings.X, rings.y)
+
+
+def test_the_least_budget_still_gives_more_than_the_constant(rings):
+    with pytest.warns(UserWarning, match="No network"):
+        model = auto(time_budget=1e-6).fit(rings.X, rings.y)
+    assert set(model.leaderboard_["model"]) == {"constant", "linear"}
+
+
 def test_labels_of_weight_zero_change_nothing(rings, few_baselines):
     splits = [(np.arange(200), np.arange(200, 300))]
     weights = (np.arange(300) % 4 > 0).astype(float)

@@ -13,6 +13,7 @@ from sklearn.metrics import (
     r2_score,
     roc_auc_score,
 )
+from sklearn.model_selection import GroupKFold
 
 from gnnauto import ChebNetClassifier, GATClassifier, Graph
 from gnnauto.estimators.options import check_options
@@ -57,6 +58,30 @@ def test_folds_are_stratified_and_every_class_is_always_trained_on(counts, cv):
     sizes = np.array([np.bincount(test.y, minlength=y.max() + 1) for _, test in folds])
     assert np.ptp(sizes, axis=0).max() <= 2
     assert set(held_out.X.ids) == set(np.flatnonzero(np.bincount(y)[y] > 1))
+
+
+@given(st.integers(0, 999), st.sampled_from(["auto", 2, 4, GroupKFold(3)]), st.booleans())
+def test_groups_stay_on_one_side(seed, cv, regression):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(12, size=60)
+    # Some classes lie in one or two groups.
+    y = np.where(groups < 3, 2 + groups // 2, rng.integers(2, size=60))
+    task = Values(y) if regression else Classes(y)
+    folds = make_folds(cv, labelled(y), task, seed, groups=groups.astype(str))[0]
+    assert len(folds) > 1
+    for train, test in folds:
+        assert not set(groups[train.X.ids]) & set(groups[test.X.ids])
+        assert regression or isinstance(cv, GroupKFold) or set(train.y) == set(y)
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [([0] * 4, "no group can be held out"), ([0, 1], "shape"), ([0, 1, 2, None], "missing")],
+)
+def test_bad_groups_are_named(groups, message):
+    y = np.arange(4) % 2
+    with pytest.raises(ValueError, match=message):
+        make_folds("auto", labelled(y), Classes(y), 0, groups=groups)
 
 
 def test_plentiful_labels_get_one_hold_out_unless_the_minority_is_small():

@@ -9,12 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from gnnauto import ChebNetClassifier, GATClassifier, MapFeatures, TunerSearchCV
@@ -298,3 +301,56 @@ def test_hyperband_continues_a_network(rings):
 def test_it_runs_inside_cross_validation(rings):
     tuner = search({"l2": [0, 1e-3]}, ChebNetClassifier(max_epochs=20), cv=2)
     assert cross_val_score(tuner, rings.X, rings.y, cv=2, scoring="roc_auc").min() > 0.9
+
+
+@pytest.mark.parametrize("scorer_is_weighted", [False, True])
+def test_metadata_is_routed_as_by_grid_search(table, scorer_is_weighted):
+    X, y = table
+    params = {
+        "sample_weight": np.random.default_rng(0).random(120) ** 4,
+        "groups": np.arange(120) % 7,
+    }
+    with config_context(enable_metadata_routing=True):
+        model = LogisticRegression().set_fit_request(sample_weight=True)
+        scorer = get_scorer("accuracy").set_score_request(sample_weight=scorer_is_weighted)
+        ours, theirs = (
+            kind(model, {"C": [0.1]}, scoring=scorer, cv=GroupKFold(3), verbose=0)
+            for kind in (TunerSearchCV, GridSearchCV)
+        )
+        nested = [cross_val_score(each, X, y, cv=2, params=params) for each in (ours, theirs)]
+        np.testing.assert_allclose(*nested)
+        assert ours.fit(X, y, **params).best_score_ == theirs.fit(X, y, **params).best_score_
+
+
+def test_routed_weights_pass_through_a_pipeline_with_a_validation_set(table):
+    X, y = table
+    weights = np.arange(60.0)
+    with config_context(enable_metadata_routing=True):
+        steps = StandardScaler(), Stopping()
+        pipeline = make_pipeline(*(each.set_fit_request(sample_weight=True) for each in steps))
+        search = TunerSearchCV(pipeline, {"stopping__a": [0.3]}, scoring=lambda *_: 0.0, verbose=0)
+        search.fit(X[:60], y[:60], X_val=X[60:], y_val=y[60:], sample_weight=weights)
+    scaler, last = search.best_estimator_
+    np.testing.assert_allclose(scaler.mean_, np.average(X[:60], axis=0, weights=weights))
+    np.testing.assert_array_equal(last.seen_[0], weights)
+    np.testing.assert_allclose(last.seen_[1], scaler.transform(X[60:]))
+
+
+class Stopping(Bowl):
+    def fit(self, X, y, sample_weight=None, X_val=None, y_val=None):
+        self.seen_ = sample_weight, X_val
+        return self
+
+
+def test_a_precomputed_kernel_is_split_as_by_grid_search(table):
+    X, y = table
+    ours, theirs = (
+        kind(SVC(kernel="precomputed"), {"C": [0.01, 1]}, cv=3, verbose=0)
+        for kind in (TunerSearchCV, GridSearchCV)
+    )
+    np.testing.assert_allclose(
+        *(cross_val_score(each, X @ X.T, y, cv=2) for each in (ours, theirs))
+    )
+    assert ours.fit(X @ X.T, y).best_score_ == theirs.fit(X @ X.T, y).best_score_
+    with pytest.raises(ValueError, match="square"):
+        ours.fit(X, y)
