@@ -6,8 +6,18 @@ from typing import TYPE_CHECKING, Any
 from gnnauto.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
+    from gnnauto.estimators import (
+        ChebNetClassifier,
+        ChebNetRegressor,
+        GATClassifier,
+        GATRegressor,
+        GCNClassifier,
+        GCNRegressor,
+        SAGEClassifier,
+        SAGERegressor,
+    )
     from gnnauto.features import MapFeatures
+    from gnnauto.features.leaks import LeakWarning
     from gnnauto.graph import Graph, Nodes
     from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
     from gnnauto.storage import load, save
@@ -20,9 +30,14 @@ __all__ = [
     "ChebNetRegressor",
     "GATClassifier",
     "GATRegressor",
+    "GCNClassifier",
+    "GCNRegressor",
     "Graph",
+    "LeakWarning",
     "MapFeatures",
     "Nodes",
+    "SAGEClassifier",
+    "SAGERegressor",
     "TunerSearchCV",
     "load",
     "load_tables",
@@ -37,9 +52,14 @@ _HOMES = {
     "ChebNetRegressor": "estimators",
     "GATClassifier": "estimators",
     "GATRegressor": "estimators",
+    "GCNClassifier": "estimators",
+    "GCNRegressor": "estimators",
     "Graph": "graph",
+    "LeakWarning": "features.leaks",
     "MapFeatures": "features",
     "Nodes": "graph",
+    "SAGEClassifier": "estimators",
+    "SAGERegressor": "estimators",
     "TunerSearchCV": "search",
     "load": "storage",
     "load_tables": "tables",

@@ -19,7 +19,7 @@ def timed(function, *arguments) -> float:
 
 def import_everything() -> None:
     """Import now what the first fit would, so that it counts as imports, as it does for peers."""
-    for module in ("tensorflow", "gnnauto.ops.cpu.bridge", "gnnauto.layers", "gnnauto.estimators"):
+    for module in ("tensorflow", "gnnauto.ops.bridge", "gnnauto.layers", "gnnauto.estimators"):
         importlib.import_module(module)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -15,37 +16,35 @@ from sklearn.base import (
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.estimators.facts import Facts, gather_facts
+from gnnauto.estimators.config import Config, settle
+from gnnauto.estimators.facts import gather_facts
 from gnnauto.estimators.holdout import Examples, held_out_share, hold_out
 from gnnauto.estimators.inductive import restrict
 from gnnauto.estimators.inputs import require_examples, require_table
-from gnnauto.estimators.memory import Footprint, Shape
-from gnnauto.estimators.options import check_options, check_options_suit
-from gnnauto.estimators.parameters import Parameters
-from gnnauto.estimators.schedule import (
-    Planner,
-    check_fits,
-    most_nodes_at_once,
-    settle_epochs,
-    spare_memory,
-)
+from gnnauto.estimators.parameters import TrainingOptions, check_options_suit
 from gnnauto.estimators.tasks import Task, task_for
 from gnnauto.estimators.validation import (
     check_sample_weight,
     check_targets,
     check_validation_set,
 )
-from gnnauto.features import EdgeEncoder, FeatureEncoder, NeighbourGraph, check_no_leak
+from gnnauto.families.base import Family
+from gnnauto.families.options import checked_options
+from gnnauto.features import EdgeEncoder, FeatureEncoder, NeighbourGraph
+from gnnauto.features.leaks import check_no_leak, check_no_twins
 from gnnauto.graph import Graph, Graphs, Nodes
-from gnnauto.graph.cache import remember
+from gnnauto.graph.cache import cache_limit, remember
 from gnnauto.graph.direction import EdgeRules
-from gnnauto.graph.operators import ScaledLaplacian, row_sums
+from gnnauto.machine import check_tensorflow_can_run, fork_safe
+from gnnauto.network.architecture import Architecture, Widths, architecture_of
+from gnnauto.network.feeder import Feeder
+from gnnauto.network.footprint import parse_size
+from gnnauto.network.planning import Plan, most_nodes_at_once
+from gnnauto.network.prediction import run_network
+from gnnauto.tasks.facts import Facts
 
 if TYPE_CHECKING:
-    from gnnauto.estimators.batches import Feeder
-    from gnnauto.estimators.feeds import Targets
-    from gnnauto.training.network import Network
-    from gnnauto.training.program import Program
+    from gnnauto.layers.network import Network
 
 _NO_EDGES_LEFT = (
     "No edge joins two nodes of X, so with inductive=True the network cannot learn what to make of "
@@ -63,38 +62,17 @@ def _fitted_encoder(
     return FeatureEncoder(scaling, degrees, sizes).fit(graph)
 
 
-class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """The base of the estimators. A family gives its parameters, defaults and layers."""
+class GraphEstimator(
+    TrainingOptions, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
+    """The base of the estimators. A subclass names its `family`, and inherits its `Options`."""
 
-    _shape_options: ClassVar[tuple[str, ...]] = (
-        "hidden_size",
-        "n_layers",
-        "linear_head",
-        "residual",
-        "norm",
-        "activation",
-        "readout",
-        "precomputed",
-    )
-    """The entries of ``config_`` that the architecture depends on."""
-    _uses_edge_features: ClassVar[bool] = False
-    _can_precompute: ClassVar[bool] = False
+    family: ClassVar[Family]
 
-    weights_: list[np.ndarray]
+    weights_: dict[str, np.ndarray]
     task_: Task
     config_: dict[str, Any]
-    edge_rules_: EdgeRules | None = None  # format 1
-
-    def _defaults(self, options: dict[str, Any], facts: Facts) -> dict[str, Any]:
-        """The value of each of the family's options that may be "auto"."""
-        raise NotImplementedError
-
-    def _layers(self, config: dict[str, Any], n_outputs: int) -> list[tuple[Any, int]]:
-        """Each graph layer, or None for a dense one, and its output's width."""
-        raise NotImplementedError
-
-    def _shape(self, config: dict[str, Any]) -> Shape:
-        raise NotImplementedError
+    edge_rules_: EdgeRules | None
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
@@ -122,39 +100,35 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
     def _fit_copy(
         self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, look_for_leaks: bool
     ) -> Self:
-        options = self._options()
-        resume = options["warm_start"] and self.__sklearn_is_fitted__()
+        check_tensorflow_can_run()
+        given = Config.of(self.family, checked_options(self))
+        resume = given.training.warm_start and self.__sklearn_is_fitted__()
         # Work on a copy, so that a failed fit leaves an earlier one whole.
         draft = self._draft(resume)
-        training, validation = draft._read(options, resume, X, y, sample_weight, X_val, y_val)
+        training, validation = draft._read(given, X, y, sample_weight, X_val, y_val)
         if look_for_leaks:
             check_no_leak(training.X, training.y, is_regressor(self))
-        draft._fit(options, resume, training, validation)
+            if validation is not None:
+                check_no_twins(training.X, training.y, validation.X, validation.y)
+        if given.training.inductive and draft.neighbours_ is None:
+            training, validation = _restricted(training, validation)
+        draft._fit(given.resuming(self._config()) if resume else given, training, validation)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(vars(draft))
         return self
 
-    def _options(self) -> dict[str, Any]:
-        given = check_options(type(self).__name__, self.get_params(deep=False))
-        return {"class_weight": None, "consistency": 0.0} | given
-
     def _draft(self, resume: bool) -> Self:
+        """A copy to fit. It is fitted already only for a warm start."""
         draft = object.__new__(type(self))
         draft.__dict__.update(vars(self) if resume else self.get_params(deep=False))
         return draft
 
     def _read(
-        self,
-        options: dict[str, Any],
-        resume: bool,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        X_val: Any,
-        y_val: Any,
+        self, given: Config, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
     ) -> tuple[Examples, Examples | None]:
         """Check the data, and settle the task."""
-        examples = self._training_examples(X, options["n_neighbors"], resume)
+        resume = self.__sklearn_is_fitted__()
+        examples = self._training_examples(X, given)
         # A k-NN graph's ids are made up, so they say nothing of a Series's order.
         rows = examples if self.neighbours_ is None else examples.positions
         regression = is_regressor(self)
@@ -167,266 +141,242 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
                 "With warm_start, y must hold the classes or columns of the first fit."
             )
         self.task_ = self.task_ if resume else task
-        check_options_suit(options, task.kind, isinstance(examples, Graphs))
+        check_options_suit(given.network, given.training, task.kind, isinstance(examples, Graphs))
         if task.kind == "labels" and (y.sum(axis=1) == 1).all():
             warnings.warn(
                 "Each row of y has exactly one label, yet as a matrix it is a multilabel task. For "
                 "one class in each row, pass y.argmax(axis=1).",
-                stacklevel=3,
+                stacklevel=4,
             )
-        if self.neighbours_ is None:
-            if not resume:
-                self.edge_rules_ = EdgeRules(examples, options["direction"])
-                self.table_options_ = self.edge_rules_.table_options
-            examples = self._examples(examples)
-        held_out = None if y_val is None else self._examples(X_val)
-        if options["inductive"] and self.neighbours_ is None:
-            n_edges = examples.graph.n_edges
-            examples, held_out = restrict(examples, held_out)
-            if n_edges and not examples.graph.n_edges:
-                warnings.warn(_NO_EDGES_LEFT, stacklevel=3)
-        training = Examples(examples, y, weights)
-        if held_out is None or y_val is None:
+        training = Examples(self._admit(examples), y, weights)
+        if y_val is None:
             return training, None
-        return training, Examples(held_out, y_val, np.ones(len(y_val)))
+        return training, Examples(self._examples(X_val), y_val, np.ones(len(y_val)))
 
-    def _fit(
-        self,
-        options: dict[str, Any],
-        resume: bool,
-        training: Examples,
-        validation: Examples | None,
-    ) -> None:
-        if not resume:
-            self._fit_encoders(training.X, options)
-            self.seed_ = int(check_random_state(_own(options["random_state"])).randint(2**31))
+    def _fit(self, given: Config, training: Examples, validation: Examples | None) -> None:
+        if not (resume := self.__sklearn_is_fitted__()):
+            self._fit_encoders(training.X, given)
+            given = given.updated(self.family.scales(given.network, training.X.graph))
+            self.seed_ = int(check_random_state(_own(given.training.random_state)).randint(2**31))
             self.history_: dict[str, list[float]] = {}
             self.n_iter_ = 0
-        balance = self.task_.balance(options["class_weight"], training.y, training.weights)
-        training = training.where(training.weights > 0)
-        strata, fraction = self.task_.strata(training.y), 0.0
+        balance = self.task_.balance(given.training.class_weight, training.y, training.weights)
+        training, share = training.where(training.weights > 0), 0.0
         if validation is None:
-            is_unseen = not resume or self.held_out_key_ == training.key(strata)
-            fraction = held_out_share(options, len(training.y), is_unseen)
-        self.held_out_key_: str = training.key(strata) if fraction else ""
-        if fraction:
-            random = np.random.default_rng(self.seed_)
-            held = hold_out(training.X.positions, strata, fraction, random)
-            if held.any():
-                training, validation = training.where(~held), training.where(held)
-
+            training, validation, share = self._hold_out(given, training)
+        else:
+            self.held_out_key_ = ""
         facts = gather_facts(training.X, training.y, self.task_, self.encoder_)
-        if resume:
-            options = self._resumed(options)
-        config = self._settle(options, facts, training.X, validation and validation.X)
-        config["validation_fraction"] = fraction or None
-        settle_epochs(config, len(training.y), validation is not None)
-        if resume and config["precomputed"] != self.config_["precomputed"]:
-            raise ValueError("warm_start cannot change batch_size or fanout so far for ChebNet.")
-        check_fits(config)
-        self.config_ = config
-        self._train(training, validation, balance, options, resume)
+        config, plan = self._settle(given, facts, training.X, validation and validation.X)
+        if resume and plan.precomputed != given.network.precomputed:
+            raise ValueError(
+                f"warm_start cannot change batch_size or fanout so far for {self.family.title}."
+            )
+        plan.check_fits(config.training.memory_limit)
+        self.config_ = config.as_dict() | {
+            "memory_needed": plan.memory_needed,
+            "scaling": self.encoder_.scaling_,
+            "validation_fraction": share or None,
+        }
+        with cache_limit(self._spare_memory()):
+            self.architecture_.graph_layer.check_suits(training.X.graph)
+            self._train(config, plan, training, validation, balance)
 
-    def _fit_encoders(self, examples: Nodes | Graphs, options: dict[str, Any]) -> None:
-        graph = examples.graph
+    def _hold_out(self, given: Config, data: Examples) -> tuple[Examples, Examples | None, float]:
+        """Give the examples to train on, those that early stopping keeps, and their share."""
+        strata = self.task_.strata(data.y)
+        key = data.key(strata)
+        is_unseen = not self.__sklearn_is_fitted__() or self.held_out_key_ == key
+        share = held_out_share(given.training, len(data.y), is_unseen)
+        self.held_out_key_: str = key if share else ""
+        if share:
+            held = hold_out(data.X.positions, strata, share, np.random.default_rng(self.seed_))
+            if held.any():
+                return data.where(~held), data.where(held), share
+        return data, None, share
+
+    def _fit_encoders(self, examples: Nodes | Graphs, given: Config) -> None:
+        graph, whole_graphs = examples.graph, isinstance(examples, Graphs)
         # Layers that average their neighbours cannot count them, which whole graphs often need.
-        degrees = isinstance(examples, Graphs) and options.get("K") != 1
+        degrees = whole_graphs and self.family.uses_edges(given.network)
         # A sum holds the size too, but so faintly that it would take thousands of steps to learn.
-        sizes = isinstance(examples, Graphs) and options["readout"] in ("auto", "sum")
-        self.encoder_ = _fitted_encoder(graph, options["scaling"], degrees, sizes)
+        sizes = whole_graphs and given.network.readout in ("auto", "sum")
+        self.encoder_ = _fitted_encoder(graph, given.training.scaling, degrees, sizes)
         self.n_features_in_ = self.encoder_.n_features_in_
         if hasattr(self.encoder_, "feature_names_in_"):
             self.feature_names_in_ = self.encoder_.feature_names_in_
-        edges = EdgeEncoder().fit(graph) if self._uses_edge_features else None
+        edges = EdgeEncoder().fit(graph) if self.family.reads_edge_features else None
         self.edge_encoder_ = edges if edges is not None and edges.n_features_out_ else None
 
     def _settle(
-        self, options: dict[str, Any], facts: Facts, examples: Nodes | Graphs, held_out: Any = None
-    ) -> dict[str, Any]:
-        defaults = {
-            "linear_head": facts.whole_graphs,
-            "readout": "sum" if facts.whole_graphs else None,
-            "consistency": facts.consistency,
-        } | self._defaults(options, facts)
-        if facts.whole_graphs:
-            defaults["l2"] = 1 / len(examples)  # a unit Gaussian prior on the weights
-        config = {
-            name: defaults.get(name, value) if isinstance(value, str) and value == "auto" else value
-            for name, value in options.items()
-            if name not in ("callbacks", "random_state", "verbose", "warm_start")
-        }
-        can_precompute = self._can_precompute and not self.encoder_.sparse_
-        if self.__sklearn_is_fitted__():  # a warm start keeps the network's shape
-            can_precompute = self.config_["precomputed"]
-        footprint = self._footprint(config)
-        if "laplacian" in config:
-            is_fixed = config["laplacian"] == "none" and config["lambda_max"] is None
-            if self.__sklearn_is_fitted__():
-                config["max_degree"] = self.config_.get("max_degree")
-                config["direction"] = self.config_.get("direction", "ignore")
-            elif is_fixed and not facts.whole_graphs:
-                config["max_degree"] = float(row_sums(examples.graph.incoming_weights).max())
-            else:
-                config["max_degree"] = None
-            names = "laplacian", "lambda_max", "direction", "max_degree"
-            operator = ScaledLaplacian(*(config[name] for name in names))
-            operator.check_stable(examples.graph, config["K"])
-        config |= Planner(options, config, footprint, examples, held_out, can_precompute).plan()
-        if config["batch_size"] is not None:
-            config["consistency"] = 0.0
-        if config["learning_rate"] == "auto":  # terms nearly cancel, which takes finer steps
-            config["learning_rate"] = 0.003 if config["precomputed"] else 0.01
-        if config["input_dropout"] is None:
-            config["input_dropout"] = config["dropout"]
-        if config["monitor"] == "auto":
-            config["monitor"] = "accuracy" if config["consistency"] else "loss"
-        config["scaling"] = self.encoder_.scaling_
-        return config
-
-    def _resumed(self, options: dict[str, Any]) -> dict[str, Any]:
-        """The options, with the architecture held to that of the first fit."""
-        stays_in_batches = self.config_["precomputed"] and options["batch_size"] == "auto"
-        kept = {"batch_size": self.config_["batch_size"]} if stays_in_batches else {}
-        for name in options.keys() & {*self._shape_options, "n_neighbors", "scaling"} - {
-            "direction"
-        }:
-            if options[name] == "auto" and name != "lambda_max":
-                kept[name] = self.config_[name]
-            elif options[name] != self.config_[name]:
-                raise ValueError(
-                    f"warm_start cannot change {name} from {self.config_[name]!r} to "
-                    f"{options[name]!r}. Set warm_start=False to start again."
-                )
-        return options | kept
+        self, given: Config, facts: Facts, examples: Nodes | Graphs, held_out: Any = None
+    ) -> tuple[Config, Plan]:
+        # Sparse features would have dense terms, and a warm start keeps the network's shape.
+        is_fitted = self.__sklearn_is_fitted__()
+        return settle(
+            given,
+            facts,
+            examples,
+            held_out,
+            widths=self._widths(),
+            values_per_row=self.encoder_.values_per_row_,
+            may_precompute=given.network.precomputed if is_fitted else not self.encoder_.sparse_,
+        )
 
     def _train(
         self,
+        config: Config,
+        plan: Plan,
         training: Examples,
         validation: Examples | None,
         balance: np.ndarray,
-        options: dict[str, Any],
-        resume: bool,
     ) -> None:
-        from gnnauto.estimators.feeds import feeds
+        from gnnauto.ops.tracing import running
         from gnnauto.training.callbacks import Callbacks
-        from gnnauto.training.loop import train
+        from gnnauto.training.feeds import Targets, feeds
+        from gnnauto.training.loop import Regimen, train
+        from gnnauto.training.program import program_for
 
-        config, program = self.config_, self._program()
+        options, graph = config.training, training.X.graph
+        program, feeder = program_for(self.architecture_, self.task_.kind), self.feeder(graph)
         random = np.random.default_rng([self.seed_, self.n_iter_ + 1])
-        callbacks = Callbacks(
-            options["callbacks"] or (),
-            program,
-            self._network,
-            config["learning_rate"],
-            self.n_iter_ + config["max_epochs"],
+        targets, held_out, score = Targets(feeder, *self._targets(training, balance)), None, None
+        if validation is not None:
+            feeder = feeder if validation.X.graph is graph else self.feeder(validation.X.graph)
+            held_out = Targets(feeder, *self._targets(validation, balance))
+            score = None if options.monitor == "loss" else self._scorer(validation, options.monitor)
+        if not self.__sklearn_is_fitted__():
+            size = 1 if graph.offsets is None else np.diff(graph.offsets)[targets.positions].mean()
+            first_bias = self.task_.first_bias(targets.table)
+            self.weights_ = program.architecture.initial_weights(random, first_bias, size)
+        regimen = Regimen(
+            config.network,
+            self.family.dropout_rates(config.network),
+            options.consistency,
+            range(self.n_iter_, self.n_iter_ + options.max_epochs),
+            options.patience,
+            bool(options.verbose),
         )
-        targets = self._targets(training, balance)
-        held_out = None if validation is None else self._targets(validation, balance)
-        if not resume:
-            offsets = training.X.graph.offsets
-            size = 1 if offsets is None else np.diff(offsets)[targets.positions].mean()
-            self.weights_ = program.initial_weights(
-                random, self.task_.first_bias(targets.table), size
+        with running():
+            callbacks = Callbacks(
+                options.callbacks or (),
+                program,
+                lambda: self.model_,
+                config.network.learning_rate,
+                regimen.epochs.stop,
             )
-        most_nodes = self._most_nodes((validation or training).X.graph)
-        self.weights_, history = train(
-            program,
-            self.weights_,
-            *feeds(targets, held_out, config, most_nodes, random),
-            None if validation is None or config["monitor"] == "loss" else self._scorer(validation),
-            config,
-            callbacks,
-            random,
-            first_epoch=self.n_iter_,
-            verbose=bool(options["verbose"]),
-        )
+            data = feeds(
+                targets,
+                held_out,
+                plan,
+                all_nodes=config.trains_on_all_nodes,
+                most_nodes=self._most_nodes(feeder.graph),
+                random=random,
+            )
+            self.weights_, history = train(
+                program,
+                self.weights_,
+                *data,
+                score=score,
+                regimen=regimen,
+                callbacks=callbacks,
+                random=random,
+            )
         self.n_iter_ += len(history)
         self.history_ = self.history_ | {
             name: self.history_.get(name, []) + [logs[name] for logs in history]
             for name in (history[0] if history else ())
         }
-        self._n_features_out = program.network.embedding_width
 
-    def _targets(self, labelled: Examples, balance: np.ndarray) -> Targets:
-        from gnnauto.estimators.feeds import Targets
-
+    def _targets(self, labelled: Examples, balance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the distinct examples, and what the loss takes for each."""
         positions, rows = np.unique(labelled.X.positions, return_inverse=True)
         table = self.task_.targets(rows, labelled.y, labelled.weights) * balance
         if not (total := self.task_.total_weight(table)):
             raise ValueError("class_weight gives zero weight to all of X, or to all of X_val.")
-        return Targets(
-            self._feeder(labelled.X.graph), positions, (table / total).astype(np.float32)
-        )
+        return positions, (table / total).astype(np.float32)
 
-    def _scorer(self, validation: Examples) -> Any:
+    def _scorer(self, validation: Examples, monitor: Any) -> Any:
         X, y, _ = validation
-        rows = np.unique(X.positions, return_inverse=True)[1]
-        task, monitor = self.task_, self.config_["monitor"]
+        task, rows = self.task_, np.unique(X.positions, return_inverse=True)[1]
         return lambda logits: task.score(monitor, task.outputs(logits[rows]), X, y)
 
-    def _training_examples(self, X: Any, n_neighbors: int | None, resume: bool) -> Nodes | Graphs:
+    def _training_examples(self, X: Any, given: Config) -> Nodes | Graphs:
+        """X with its edges, as yet with their direction."""
+        n_neighbors, is_fitted = given.training.n_neighbors, self.__sklearn_is_fitted__()
         self.neighbours_ = None if n_neighbors is None else NeighbourGraph(n_neighbors)
         if self.neighbours_ is not None:
-            return self.neighbours_.fit_transform(require_table(self, X, reset=not resume))
-        examples = self._examples(X)
+            self.edge_rules_ = None
+            with fork_safe():
+                return self.neighbours_.fit_transform(require_table(self, X, reset=not is_fitted))
+        examples = require_examples(X, self._takes_graphs())
         if not len(examples):
             raise ValueError("X holds no nodes. Choose the labelled ones with graph.nodes(ids).")
+        if not is_fitted:
+            self.edge_rules_ = EdgeRules(examples, given.network.direction)
+            self.table_options_ = self.edge_rules_.table_options
         return examples
 
     def _examples(self, X: Any) -> Nodes | Graphs:
-        if self.neighbours_ is not None:
+        """X on the graph that the network runs on."""
+        if self.neighbours_ is None:
+            return self._admit(require_examples(X, self._takes_graphs()))
+        with fork_safe():
             return self.neighbours_.transform(require_table(self, X, reset=False))
-        is_fitted = self.__sklearn_is_fitted__()
-        examples = require_examples(X, self.config_["readout"] is not None if is_fitted else None)
+
+    def _admit(self, examples: Nodes | Graphs) -> Nodes | Graphs:
         return examples if self.edge_rules_ is None else self.edge_rules_.admit(examples)
 
-    def _feeder(self, graph: Graph) -> Feeder:
-        from gnnauto.estimators.batches import Feeder
+    def _takes_graphs(self) -> bool | None:
+        return self.config_["readout"] is not None if self.__sklearn_is_fitted__() else None
 
-        network, spare = self._program().network, spare_memory(self.config_)
-        return Feeder(graph, self.encoder_, self.edge_encoder_, network, spare)
+    def _config(self) -> Config:
+        return Config.of(self.family, self.config_)
 
-    def _widths(self) -> tuple[int, int, int]:
-        """The numbers of encoded features, of encoded edge features and of outputs."""
+    def _widths(self) -> Widths:
         n_edge_features = self.edge_encoder_.n_features_out_ if self.edge_encoder_ else 0
         n_outputs = self.task_.n_outputs if hasattr(self, "task_") else 2
-        return self.encoder_.n_features_out_, n_edge_features, n_outputs
+        return Widths(self.encoder_.n_features_out_, n_edge_features, n_outputs)
 
-    def _footprint(self, config: dict[str, Any]) -> Footprint:
-        stored = self.encoder_.values_per_row_
-        return Footprint(self._shape(config), config["n_layers"], stored, *self._widths())
+    def _spare_memory(self) -> float:
+        """The bytes that ``memory_limit`` leaves for copies that only save time."""
+        return parse_size(self.config_["memory_limit"] or math.inf) - self.config_["memory_needed"]
 
     def _most_nodes(self, graph: Graph) -> float:
-        return most_nodes_at_once(self.config_, self._footprint(self.config_), graph)
+        config = self._config()
+        footprint = config.footprint(self._widths(), self.encoder_.values_per_row_)
+        return most_nodes_at_once(config.training.memory_limit, footprint, graph)
 
-    def _network(self) -> Network:
-        from gnnauto.training.network import stack
+    def feeder(self, graph: Graph) -> Feeder:
+        """What cuts a graph into this network's batches."""
+        encoders = self.encoder_, self.edge_encoder_
+        return Feeder(graph, *encoders, self.architecture_, self._spare_memory())
 
-        *inputs, n_outputs = self._widths()
-        return stack(self._layers(self.config_, n_outputs), inputs[0], inputs[1], self.config_)
-
-    def _program(self) -> Program:
-        from gnnauto.training.program import program_for
-
-        shape = tuple(self.config_.get(name) for name in self._shape_options)
-        return program_for((type(self), shape, self._widths()), self.task_.kind, self._network)
-
-    def _run(self, X: Any, *, embed: bool) -> np.ndarray:
+    def _forward(self, X: Any, *, embed: bool = False, warn: bool = True) -> np.ndarray:
+        """Give the logits, (len(X), n_outputs), or the embeddings, (len(X), their width)."""
         check_is_fitted(self)
-        examples = self._examples(X)
+        examples, architecture = self._examples(X), self.architecture_
         if not len(examples):
-            return np.zeros(
-                (0, self._n_features_out if embed else self.task_.n_outputs), np.float32
+            width = architecture.embedding_width if embed else self.task_.n_outputs
+            return np.zeros((0, width), np.float32)
+        for encoder in filter(None, (self.encoder_, self.edge_encoder_)) if warn else ():
+            encoder.warn_of_changes(examples.graph)
+        with cache_limit(parse_size(self.config_["memory_limit"] or math.inf)):
+            return run_network(
+                architecture,
+                self.weights_,
+                self.feeder(examples.graph),
+                examples.positions,
+                most_nodes=self._most_nodes(examples.graph),
+                embed=embed,
             )
-        from gnnauto.estimators.inference import run_network
 
-        feeder, most_nodes = self._feeder(examples.graph), self._most_nodes(examples.graph)
-        fitted = self._program(), self.weights_, lambda: self.model_
-        return run_network(*fitted, feeder, examples.positions, most_nodes, embed)
+    def outputs(self, X: Any, *, warn: bool = False) -> np.ndarray:
+        """A column for each class's or label's probability, or for each value.
 
-    def outputs(self, X: Any) -> np.ndarray:
-        """A column for each class's or label's probability, or for each value."""
-        logits = self._run(X, embed=False)
+        With `warn`, columns that have changed since training are named, as by `predict`.
+        """
+        logits = self._forward(X, warn=warn)
         return self.task_.outputs(logits)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -434,20 +384,34 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
 
         `X` may be of any graph with the same features.
         """
-        outputs = self.outputs(X)
+        outputs = self.outputs(X, warn=True)
         return self.task_.decide(outputs)
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's embedding: the last hidden layer, or the raw outputs if there is none."""
-        return self._run(X, embed=True)
+        return self._forward(X, embed=True)
+
+    def search_space(self, hp: Any) -> dict[str, Any]:
+        """The parameters that `TunerSearchCV` tunes by default, drawn from KerasTuner's `hp`."""
+        return self.family.search_space(self, hp)
 
     def memory_needed(self, X: Any) -> int:
         """A rough estimate of the bytes that `fit` needs for `X`, besides its graph."""
-        options, draft = self._options(), self._draft(resume=False)
-        examples = draft._training_examples(X, options["n_neighbors"], resume=False)
-        draft._fit_encoders(examples, options)
+        given, draft = Config.of(self.family, checked_options(self)), self._draft(resume=False)
+        examples = draft._admit(draft._training_examples(X, given))
+        draft._fit_encoders(examples, given)
         facts = Facts(whole_graphs=isinstance(examples, Graphs))
-        return draft._settle(options, facts, examples)["memory_needed"]
+        return draft._settle(given, facts, examples)[1].memory_needed
+
+    @property
+    def architecture_(self) -> Architecture:
+        """The fitted network as plain data. `weights_` holds its weights, by name."""
+        config = self._config()
+        return architecture_of(self.family, config.network, self._widths())
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.architecture_.embedding_width
 
     @property
     def model_(self) -> Network:
@@ -455,12 +419,15 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
 
         It maps ``[encoder_.transform(graph), model.prepare(graph)]`` to each node's logits, or to
         its standardised values. With edge features, pass ``edge_encoder_.transform(graph)`` to
-        ``prepare`` too.
+        ``prepare`` too. Under ``direction="ignore"``, `graph` is ``graph.without_direction()``.
         """
+        from gnnauto.layers.network import Network
+
         check_is_fitted(self)
-        network = self._network()
-        network.set_weights(self.weights_)
-        return network
+        network, architecture = self._config().network, self.architecture_
+        model = Network.around(architecture, self.family.dropout_rates(network), network.direction)
+        model.set_weights(list(architecture.checked(self.weights_).values()))
+        return model
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
@@ -470,6 +437,13 @@ class GraphEstimator(Parameters, ClassNamePrefixFeaturesOutMixin, TransformerMix
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _restricted(training: Examples, held_out: Examples | None) -> tuple[Examples, Examples | None]:
+    X, X_val = restrict(training.X, held_out and held_out.X)
+    if training.X.graph.n_edges and not X.graph.n_edges:
+        warnings.warn(_NO_EDGES_LEFT, stacklevel=4)
+    return training._replace(X=X), held_out and held_out._replace(X=X_val)
 
 
 def _own(random_state: Any) -> Any:

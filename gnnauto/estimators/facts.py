@@ -1,30 +1,17 @@
 """Cheap facts about the training data, from which "auto" defaults are settled."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gnnauto.estimators.tasks import Task
 from gnnauto.features import FeatureEncoder
 from gnnauto.graph import Graphs, Nodes
+from gnnauto.tasks.facts import Facts
 
 _FEWEST_LABELLED_EDGES = 30
 _MANY_FEATURES = 256
 _FEW_LABELS_PER_CLASS = 50
 _CLEAR_HOMOPHILY = 0.3
 _MOST_NODES_FOR_CONSISTENCY = 50_000
-
-
-class Facts(NamedTuple):
-    wide: bool = False
-    """There are so many features, such as words, that many can be dropped."""
-    few_labels: bool = False
-    """There are so few labels that the network has to be held back."""
-    lean_on_graph: bool = False
-    """Labels are few, and nothing speaks against linked nodes sharing a class."""
-    consistency: float = 0.0
-    """The term helps where dropout is strong and labels few, but costs a whole-graph epoch."""
-    whole_graphs: bool = False
 
 
 def gather_facts(

@@ -1,9 +1,10 @@
 """Labelled examples, and the part of them that early stopping keeps for itself."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from gnnauto.estimators.parameters import TrainingOptions
 from gnnauto.graph import Graphs, Nodes
 from gnnauto.graph.arrays import content_key
 
@@ -24,12 +25,12 @@ class Examples(NamedTuple):
         return content_key(self.X.graph.ids_key, self.X.positions, strata)
 
 
-def held_out_share(options: dict[str, Any], n_labels: int, is_unseen: bool) -> float:
+def held_out_share(options: TrainingOptions, n_labels: int, is_unseen: bool) -> float:
     """`is_unseen` is False where a warm start would hold out rows that it has trained on."""
-    if options["validation_fraction"] != "auto":
-        return float(options["validation_fraction"] or 0)
-    is_worthwhile = options["patience"] is not None and n_labels >= _FEWEST_LABELS_TO_HOLD_OUT
-    is_needed = options["monitor"] not in ("auto", "loss")
+    if options.validation_fraction != "auto":
+        return float(options.validation_fraction or 0)
+    is_worthwhile = options.patience is not None and n_labels >= _FEWEST_LABELS_TO_HOLD_OUT
+    is_needed = options.monitor not in ("auto", "loss")
     return _HELD_OUT_SHARE if (is_worthwhile and is_unseen) or is_needed else 0.0
 
 

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from gnnauto.estimators.validation import share_nodes
+from gnnauto.estimators.validation import also_in
 from gnnauto.graph import Graphs, Nodes
 
 
@@ -20,12 +19,7 @@ def restrict(X: Any, X_val: Any = None) -> tuple[Any, Any]:
     if not isinstance(X, Nodes):
         return X, X_val
     if X_val is not None:
-        is_trained_on = np.zeros(X_val.graph.n_nodes, bool)
-        if X_val.graph.ids_key == X.graph.ids_key and share_nodes(X, X_val):
-            is_trained_on[X.positions] = True
-        elif share_nodes(X, X_val):
-            is_trained_on |= pd.Index(X_val.graph.ids, tupleize_cols=False).isin(X.ids)
-        X_val = _within(X_val, is_trained_on)
+        X_val = _within(X_val, also_in(X, X_val.graph))
     return _within(X, np.zeros(X.graph.n_nodes, bool)), X_val
 
 

@@ -1,43 +1,84 @@
-"""The parameters that all estimators have. Being dataclasses, they write each signature once."""
+"""The parameters of training, which all estimators have whatever their family."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar, dataclass_transform
+from numbers import Integral
+from typing import Any
 
-_Class = TypeVar("_Class", bound=type)
+from sklearn.metrics import get_scorer_names
+
+from gnnauto.families.base import NetworkOptions
+from gnnauto.families.options import (
+    FLAG,
+    PENALTY,
+    RATE,
+    Allowed,
+    Auto,
+    count,
+    is_number,
+    option,
+)
+from gnnauto.families.options import with_parameters as with_parameters
+from gnnauto.features.encoder import SCALINGS
+from gnnauto.network.footprint import parse_size
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
-def with_parameters(cls: _Class) -> _Class:
-    """Give a class the keyword-only ``__init__`` that scikit-learn asks for, and nothing else."""
-    dataclass(kw_only=True, eq=False, repr=False)(cls)
-    return cls
+def _is_fanout(value: Any) -> bool:
+    counts = value if isinstance(value, list | tuple) else [value]
+    return all(n is None or (is_number(n, Integral) and (n > 0 or n == -1)) for n in counts)
+
+
+_SCORER = Allowed(
+    "a scikit-learn scorer or its name",
+    lambda value: value in get_scorer_names() if isinstance(value, str) else callable(value),
+)
+_LIST = Allowed("a list", lambda value: isinstance(value, list | tuple))
+_DICT = Allowed("a dict", lambda value: isinstance(value, dict))
+_INTEGER = Allowed("an integer", lambda value: isinstance(value, Integral))
+_FANOUT = Allowed("a list with one for each hop", _is_fanout)
+_SIZE = Allowed('bytes, or text such as "4GB"', lambda size: parse_size(size) > 0)
 
 
 @with_parameters
-class Parameters:
-    hidden_size: int | str = "auto"
-    n_layers: int = 2
-    linear_head: bool | str = "auto"
-    residual: bool | str = "auto"
-    norm: str | None = None
-    readout: str = "auto"
-    direction: str = "forward"
-    dropout: float | str = "auto"
-    input_dropout: float | None = None
-    l2: float | str = "auto"
-    learning_rate: float | str = "auto"
-    max_epochs: int | str = "auto"
-    patience: int | str | None = "auto"
-    monitor: Any = "auto"
-    validation_fraction: float | str | None = "auto"
-    warm_start: bool = False
-    inductive: bool = False
-    callbacks: list[Any] | None = None
-    batch_size: int | str | None = "auto"
-    fanout: int | Sequence[int] | str | None = "auto"
-    memory_limit: int | str | None = None
-    scaling: str | None = "auto"
-    n_neighbors: int | None = None
+class TrainingOptions:
+    max_epochs: int | Auto = option(count(), default="auto")
+    patience: int | Auto | None = option(None, count(), default="auto")
+    monitor: Any = option("loss", _SCORER, default="auto")
+    validation_fraction: float | Auto | None = option(None, RATE, default="auto")
+    warm_start: bool = option(FLAG, default=False)
+    inductive: bool = option(FLAG, default=False)
+    callbacks: list[Any] | None = option(_LIST, default=None)
+    batch_size: int | Auto | None = option(None, count(), default="auto")
+    fanout: int | Sequence[int] | Auto | None = option(None, count(), _FANOUT, default="auto")
+    memory_limit: int | str | None = option(_SIZE, default=None)
+    scaling: str | None = option(*SCALINGS, default="auto", fixed=True)
+    n_neighbors: int | None = option(count(), default=None, fixed=True)
     random_state: Any = None
-    verbose: int = 0
+    verbose: int = option(_INTEGER, default=0)
+
+
+@with_parameters
+class ClassifierOptions(TrainingOptions):
+    class_weight: Any = option("balanced", _DICT, default=None)
+    consistency: float | Auto = option(PENALTY, default="auto")
+
+
+def check_options_suit(
+    network: NetworkOptions, training: ClassifierOptions, task_kind: str, whole_graphs: bool
+) -> None:
+    """Refuse an explicit option that would do nothing on this data, or with another option."""
+    samples = training.fanout not in ("auto", None)
+    if network.readout != "auto" and not whole_graphs:
+        raise ValueError(
+            "readout pools whole graphs, but X is nodes. Pass a list of graphs, or leave it out."
+        )
+    if samples and (whole_graphs or training.batch_size is None):
+        raise ValueError(
+            "fanout samples the neighbours of a batch of nodes. Leave it out for a list of graphs, "
+            "and with batch_size=None."
+        )
+    in_batches = samples or whole_graphs or training.batch_size not in ("auto", None)
+    if training.consistency not in ("auto", 0) and (in_batches or task_kind != "classes"):
+        raise ValueError(
+            "consistency needs full-batch training of nodes with one class each. Leave it out for "
+            "several labels or a list of graphs, and with batch_size or fanout."
+        )

@@ -7,16 +7,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.base import GraphEstimator
-from gnnauto.estimators.parameters import with_parameters
+from gnnauto.estimators.parameters import ClassifierOptions
 from gnnauto.estimators.validation import check_targets
 
 
-@with_parameters
-class GraphClassifier(ClassifierMixin, GraphEstimator):
+class GraphClassifier(ClassifierOptions, ClassifierMixin, GraphEstimator):
     """Predicts a class or, if y is an indicator matrix, several labels."""
-
-    class_weight: Any = None
-    consistency: float | str = "auto"
 
     @property
     def classes_(self) -> np.ndarray:
@@ -25,7 +21,7 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of ``classes_``, or of each label."""
-        return self.outputs(X)
+        return self.outputs(X, warn=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. With several labels, a row counts only if all are right."""

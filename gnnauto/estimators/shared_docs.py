@@ -1,6 +1,5 @@
 """The part of the estimators' docstrings that they have in common."""
 
-from collections.abc import Callable
 from typing import TypeVar
 
 _Class = TypeVar("_Class", bound=type)
@@ -70,21 +69,19 @@ _ATTRIBUTES = """n_features_in_ : int
         Each epoch's "loss", and with validation "val_loss" and perhaps "val_score".
     config_ : dict
         The parameters, with each "auto" as settled from the data.
+    architecture_, weights_
+        The network as plain data, and a dict of its weights.
     model_ : keras.Model"""
 
 
-def documented(family: type) -> Callable[[_Class], _Class]:
-    """Fill in ``{shared}``. The family's docstring lists its own parameters."""
-
-    def fill(estimator: _Class) -> _Class:
-        classifies = hasattr(estimator, "predict_proba")
-        text = (
-            f"Parameters\n    ----------\n    {(family.__doc__ or '').rstrip()}\n    {_SHARED}"
-            f"{_CLASSIFIER * classifies}\n\n    Attributes\n    ----------\n    "
-            + "classes_ : ndarray\n    " * classifies
-            + _ATTRIBUTES
-        )
-        estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", text)
-        return estimator
-
-    return fill
+def documented(estimator: _Class) -> _Class:
+    """Fill in ``{shared}``. The docstring of the family's options lists its own parameters."""
+    classifies, own = hasattr(estimator, "predict_proba"), estimator.family.Options.__doc__  # type: ignore[attr-defined]
+    text = (
+        f"Parameters\n    ----------\n    {(own or '').rstrip()}\n    {_SHARED}"
+        f"{_CLASSIFIER * classifies}\n\n    Attributes\n    ----------\n    "
+        + "classes_ : ndarray\n    " * classifies
+        + _ATTRIBUTES
+    )
+    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", text)
+    return estimator

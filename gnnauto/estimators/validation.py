@@ -9,7 +9,9 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from gnnauto.features.same_nodes import same_nodes
 from gnnauto.graph import Graph, Graphs, Nodes, as_examples, as_nodes
+from gnnauto.graph.cache import remember
 from gnnauto.graph.ids import examples
 
 
@@ -210,13 +212,11 @@ def _check_apart(training: Any, held_out: Any) -> None:
                 f"X_val overlaps X in {len(common):,} graphs. Validation graphs must not be "
                 "trained on."
             )
-    elif share_nodes(training, held_out):
-        shared = training.ids[pd.Index(training.ids).isin(held_out.ids)]
-        if len(shared):
-            raise ValueError(
-                f"X_val overlaps the training nodes in {len(set(shared)):,} ids, such as "
-                f"{examples(pd.unique(shared))}. Validation nodes must not be trained on."
-            )
+    elif len(shared := held_out.ids[also_in(training, held_out.graph)[held_out.positions]]):
+        raise ValueError(
+            f"X_val overlaps the training nodes in {len(set(shared)):,} ids, such as "
+            f"{examples(pd.unique(shared))}. Validation nodes must not be trained on."
+        )
 
 
 def _identity(member: Graph) -> Any:
@@ -224,22 +224,16 @@ def _identity(member: Graph) -> Any:
     return (id(member.incoming), member.features_key) if member.lineage else id(member)
 
 
-def share_nodes(a: Nodes, b: Nodes) -> bool:
-    """Whether an id means one node in both graphs. Default ids 0, 1, … alone do not show it."""
-    first, second = a.graph, b.graph
-    if first is second or not (_has_default_ids(first) or _has_default_ids(second)):
-        return True
-    if first.ids_key == second.ids_key:
-        same_features = first.n_features and first.features_key == second.features_key
-        return bool(same_features or first.structure_key == second.structure_key)
-    # One may be a subgraph of the other.
-    common = first.ids[pd.Index(first.ids, tupleize_cols=False).isin(second.ids)]
-    if not len(common):
-        return False
-    first, second = first.subgraph(common), second.subgraph(common)
-    is_alike = first.features_key == second.features_key and first.n_edges == second.n_edges
-    return is_alike and not (first.incoming.astype(bool) != second.incoming.astype(bool)).nnz
+def also_in(nodes: Nodes, graph: Graph) -> np.ndarray:
+    """Mark the nodes of `graph` that are among `nodes`, which may be of another graph."""
+    is_among = np.zeros(nodes.graph.n_nodes + 1, bool)  # the last stands for no node
+    is_among[nodes.positions] = True
+    # MapFeatures may give a training node other features in X's graph, but shares the edges.
+    is_same = nodes.graph is graph or (graph.lineage and nodes.graph.incoming is graph.incoming)
+    return is_among[:-1] if is_same else is_among[_same_nodes(nodes.graph, graph)]
 
 
-def _has_default_ids(graph: Graph) -> bool:
-    return graph.ids.dtype.kind in "iu" and np.array_equal(graph.ids, np.arange(graph.n_nodes))
+_same_nodes = remember(
+    lambda *graphs: tuple((each.ids_key, each.features_key, each.structure_key) for each in graphs),
+    entries=10,
+)(same_nodes)

@@ -100,6 +100,6 @@ def size_of(value: Any) -> int:
         return size_of(list(value.items()))
     if isinstance(value, list | tuple):
         return sum(map(size_of, value))
-    if type(value).__module__.startswith("gnnauto.") and not hasattr(value, "built"):
+    if type(value).__module__.startswith("gnnauto."):
         return size_of(list(getattr(value, "__dict__", {}).values()))
     return 4 * math.prod(value.shape) if hasattr(value, "numpy") else 0

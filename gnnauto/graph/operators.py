@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,7 +16,7 @@ LAPLACIANS = ("sym", "rw", "none")
 _MOST_NODES_FOR_DENSE_SPECTRUM = 200
 _SPECTRUM_TOLERANCE = 1e-4  # lets a rounded lambda_max pass
 _MOST_GAIN = 30  # of a Chebyshev term over the first; five terms stay under it on any graph
-_ALWAYS_STABLE_TERMS = 5
+ALWAYS_STABLE_TERMS = 5
 _ENTRIES_PER_BAND = 2**20  # float64 temporaries are made for so many edges at a time
 
 
@@ -25,15 +24,21 @@ class UnstableFilterError(ValueError):
     """A Chebyshev filter would blow up on this directed graph."""
 
 
-class Operator(Protocol):
-    """A hashable recipe for a graph's message matrix."""
+@dataclass(frozen=True)
+class Operator:
+    """A recipe for a graph's message matrix. A subclass is a frozen dataclass too."""
 
-    def build(self, graph: Graph) -> sp.csr_array: ...
+    def build(self, graph: Graph) -> sp.csr_array:
+        """A float32 matrix with sorted rows, each of which depends on nothing far away."""
+        raise NotImplementedError
 
     def scale_up(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """The values of sampled entries, each of which stands for `shares` entries."""
+        return values * shares
 
-    def __hash__(self) -> int: ...
+    def edge_features(self, graph: Graph, features: np.ndarray) -> np.ndarray:
+        """Features of the entries of ``graph.incoming`` as those of the matrix's entries."""
+        return features
 
 
 @remember(lambda operator, graph: (operator, graph.structure_key, graph.n_anchored), entries=8)
@@ -57,18 +62,18 @@ def row_sums(matrix: sp.csr_array) -> np.ndarray:
     return sums
 
 
-def _with_diagonal(matrix: sp.csr_array, diagonal: np.ndarray) -> sp.csr_array:
+def with_diagonal(matrix: sp.csr_array, diagonal: np.ndarray) -> sp.csr_array:
     if not diagonal.any():
         return matrix
     return matrix + sp.diags_array(diagonal.astype(np.float32), format="csr")
 
 
 @dataclass(frozen=True)
-class AttentionEdges:
+class AttentionEdges(Operator):
     """The logarithm of each edge's weight over its target's mean, which is the loop's weight."""
 
     def build(self, graph: Graph) -> sp.csr_array:
-        matrix = _with_diagonal(graph.incoming, np.ones(graph.n_nodes))
+        matrix = with_diagonal(graph.incoming, np.ones(graph.n_nodes))
         matrix.data = np.zeros(matrix.nnz, np.float32)  # pages never written take no memory
         if graph.weighted:
             weights = graph.incoming_weights
@@ -85,19 +90,19 @@ class AttentionEdges:
     def scale_up(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
         return values + np.log(shares)
 
-    def with_loops(self, graph: Graph, edge_features: np.ndarray) -> np.ndarray:
-        """Features of the graph's edges as those of the matrix's entries: a loop has the mean."""
+    def edge_features(self, graph: Graph, features: np.ndarray) -> np.ndarray:
+        """A loop has the mean of its node's incoming edges."""
         indptr, indices = graph.incoming.indptr, graph.incoming.indices
         counts, edges = np.diff(indptr), np.arange(len(indices), dtype=np.int32)
         averaging = np.repeat(1 / np.maximum(counts, 1), counts).astype(np.float32), edges, indptr
-        means = sp.csr_array(averaging, (len(counts), len(edges))) @ edge_features
+        means = sp.csr_array(averaging, (len(counts), len(edges))) @ features
         targets = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
         places = indptr[:-1] + np.bincount(targets[indices < targets], minlength=len(counts))
-        return np.insert(edge_features, places, means, axis=0)
+        return np.insert(features, places, means, axis=0)
 
 
 @dataclass(frozen=True)
-class ScaledLaplacian:
+class ScaledLaplacian(Operator):
     """2 L / λmax − I, whose spectrum lies in [−1, 1] or, if directed, in the unit disc.
 
     In a union of graphs, each has its own λmax.
@@ -125,14 +130,11 @@ class ScaledLaplacian:
         adjacency = graph.incoming if is_relative else graph.incoming_weights
         factors = 2 / self._largest_eigenvalues(graph)
         diagonal, neighbours = _laplacian_parts(adjacency, self.laplacian, -factors, np.float32)
-        return _with_diagonal(neighbours, diagonal * factors - 1)
-
-    def scale_up(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        return values * shares
+        return with_diagonal(neighbours, diagonal * factors - 1)
 
     def check_stable(self, graph: Graph, n_terms: int) -> None:
         """Refuse so many terms that they grow out of hand, as they can along one-way edges."""
-        if n_terms <= _ALWAYS_STABLE_TERMS or not self._heard(graph).directed:
+        if n_terms <= ALWAYS_STABLE_TERMS or not self._heard(graph).directed:
             return
         matrix = message_matrix(self, graph)
         previous = np.random.default_rng(0).choice(np.float32([-1, 1]), (graph.n_nodes, 2))
@@ -140,7 +142,7 @@ class ScaledLaplacian:
         limit = _MOST_GAIN * max(1, np.abs(current).max())
         for term in range(2, n_terms):
             previous, current = current, 2 * (matrix @ current) - previous
-            if term >= _ALWAYS_STABLE_TERMS and np.abs(current).max() > limit:
+            if term >= ALWAYS_STABLE_TERMS and np.abs(current).max() > limit:
                 raise UnstableFilterError(
                     f"A Chebyshev filter with K={n_terms} is not stable on this directed graph: "
                     f"its terms grow over {_MOST_GAIN}-fold along the one-way edges. Use K={term} "
@@ -174,18 +176,18 @@ class ScaledLaplacian:
         return np.repeat(values, np.diff(graph.offsets))
 
     def _settle(self, square: sp.csr_array, weight_scale: float, one_way: bool) -> float:
-        normalised = self.laplacian != "none"
+        is_normalised = self.laplacian != "none"
 
         def largest() -> float:
             if one_way:  # the eigenvalues are complex, so Gershgorin's bound stands in
-                return 2.0 if normalised else 2 * row_sums(square).max()
-            return largest_eigenvalue(square, normalised)
+                return 2.0 if is_normalised else 2 * row_sums(square).max()
+            return largest_eigenvalue(square, is_normalised)
 
         if self.lambda_max in (None, "auto"):
             return largest() or 1.0  # no edges: any scale gives −I
-        unit = 1.0 if normalised else weight_scale
+        unit = 1.0 if is_normalised else weight_scale
         given = float(self.lambda_max) / unit  # type: ignore[arg-type]
-        may_be_below = one_way or given < _spectrum_bound(square, normalised)
+        may_be_below = one_way or given < _spectrum_bound(square, is_normalised)
         if may_be_below and given < (true := largest()) * (1 - _SPECTRUM_TOLERANCE):
             raise (UnstableFilterError if one_way else ValueError)(
                 f"lambda_max={self.lambda_max} lies below this graph's largest eigenvalue, "
@@ -195,13 +197,17 @@ class ScaledLaplacian:
         return given
 
 
-def _laplacian_parts(
-    adjacency: sp.csr_array, kind: str, factors: np.ndarray | float, dtype: type
-) -> tuple[np.ndarray, sp.csr_array]:
-    """The diagonal d of L = diag(d) − N, and N with its rows multiplied by `factors`."""
-    degrees, counts = row_sums(adjacency), np.diff(adjacency.indptr)
-    scale = np.where(degrees > 0, degrees, 1) ** {"sym": -0.5, "rw": -1, "none": 0}[kind]
-    by_row, values = scale * factors, np.empty(adjacency.nnz, dtype)
+def normalised(
+    adjacency: sp.csr_array,
+    degrees: np.ndarray,
+    kind: str,
+    factors: np.ndarray | float = 1.0,
+    dtype: type = np.float32,
+) -> sp.csr_array:
+    """D^-½ A D^-½ for "sym", D⁻¹ A for "rw" or A for "none", with rows multiplied by `factors`."""
+    scale = np.where(degrees > 0, degrees, 1) ** {"sym": -0.5, "rw": -1.0, "none": 0}[kind]
+    by_row, counts = scale * factors, np.diff(adjacency.indptr)
+    values = np.empty(adjacency.nnz, dtype)
     for rows, entries in _bands(adjacency):
         band = adjacency.data[entries] * np.repeat(by_row[rows], counts[rows])
         if kind == "sym":
@@ -209,12 +215,20 @@ def _laplacian_parts(
             theirs = degrees.take(adjacency.indices[entries])
             band /= np.sqrt(np.maximum(theirs, adjacency.data[entries], out=theirs), out=theirs)
         values[entries] = band
-    neighbours = sp.csr_array((values, adjacency.indices, adjacency.indptr), adjacency.shape)
+    return sp.csr_array((values, adjacency.indices, adjacency.indptr), adjacency.shape)
+
+
+def _laplacian_parts(
+    adjacency: sp.csr_array, kind: str, factors: np.ndarray | float, dtype: type
+) -> tuple[np.ndarray, sp.csr_array]:
+    """The diagonal d of L = diag(d) − N, and N with its rows multiplied by `factors`."""
+    degrees = row_sums(adjacency)
+    neighbours = normalised(adjacency, degrees, kind, factors, dtype)
     return degrees if kind == "none" else np.ones_like(degrees), neighbours
 
 
-def _spectrum_bound(adjacency: sp.csr_array, normalised: bool) -> float:
-    if normalised:
+def _spectrum_bound(adjacency: sp.csr_array, is_normalised: bool) -> float:
+    if is_normalised:
         return 2.0
     # Anderson and Morley: the largest degree sum over an edge.
     degrees, counts, bound = row_sums(adjacency), np.diff(adjacency.indptr), 0.0
@@ -224,10 +238,12 @@ def _spectrum_bound(adjacency: sp.csr_array, normalised: bool) -> float:
     return float(bound)
 
 
-def largest_eigenvalue(adjacency: sp.csr_array, normalised: bool) -> float:
+def largest_eigenvalue(adjacency: sp.csr_array, is_normalised: bool) -> float:
     """λmax of the Laplacian. Where it converges too slowly, a number a little above it."""
     # "rw" has the spectrum of "sym", and only "sym" is symmetric.
-    diagonal, neighbours = _laplacian_parts(adjacency, "sym" if normalised else "none", 1.0, float)
+    diagonal, neighbours = _laplacian_parts(
+        adjacency, "sym" if is_normalised else "none", 1.0, float
+    )
     if adjacency.nnz == 0:
         return float(diagonal[0])
     if len(diagonal) <= _MOST_NODES_FOR_DENSE_SPECTRUM:
@@ -235,7 +251,7 @@ def largest_eigenvalue(adjacency: sp.csr_array, normalised: bool) -> float:
     laplacian = LinearOperator(
         adjacency.shape, lambda x: diagonal * x - neighbours @ x, dtype=float
     )
-    bound = _spectrum_bound(adjacency, normalised)
+    bound = _spectrum_bound(adjacency, is_normalised)
     start = np.random.default_rng(0).standard_normal(len(diagonal))
     for tolerance in (1e-6, 1e-3):
         try:

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gnnauto.families.gat import Attention
 from gnnauto.graph import Graphs
 from gnnauto.inspection.unwrap import require_network
+from gnnauto.network.stage import within
 
 
 def attention(model: Any, X: Any) -> pd.DataFrame:
@@ -27,26 +29,33 @@ def attention(model: Any, X: Any) -> pd.DataFrame:
         to 1 over a target's sources; and ``self_loop``. For a list, ``graph`` comes first: the
         position in X. A node that X lists twice is given once.
     """
-    from gnnauto.layers import GATConv
-
     found = require_network(model, warn=True)
-    estimator, network = found.estimator, found.estimator.model_
-    layers = [stage.layer for stage in network.stages if isinstance(stage.layer, GATConv)]
+    estimator, architecture = found.estimator, found.estimator.architecture_
+    layers = [stage.layer for stage in architecture.stages if isinstance(stage.layer, Attention)]
     if not layers:
         raise TypeError(
-            f"A {type(estimator).__name__} has no attention: that needs a GAT. For a ChebNet, see "
-            "explain and frequency_response."
+            f"A {type(estimator).__name__} has no attention: that needs a GAT. For other "
+            "networks, see explain."
         )
     examples = found.examples(X)
     if isinstance(examples, Graphs):
         examples = Graphs(examples.members)
-    feeder = estimator._feeder(examples.graph)
+    feeder = estimator.feeder(examples.graph)
     block = feeder.block(np.unique(examples.positions))
     # The targets are the leading rows of the block, in every layer.
     targets, sources = block.matrix.tocoo().coords
     sources, targets = (ends[: block.matrix.indptr[block.reach[0]]] for ends in (sources, targets))
-    by_layer = _weights_by_layer(network, layers, feeder.batch(block))
-    weights = np.hstack([each[: len(targets)] for each in by_layer])
+    batch, arrays = feeder.batch(block), architecture.checked(estimator.weights_)
+    inputs = zip(architecture.steps(), architecture.activations(arrays, batch), strict=False)
+    weights = np.hstack(
+        [
+            stage.layer.attention_weights(
+                within(arrays, f"{prefix}layer."), x, batch.edges, block.reach[0]
+            )
+            for (prefix, stage, _), x in inputs
+            if isinstance(stage.layer, Attention)
+        ]
+    )
 
     sources, targets = block.nodes[sources], block.nodes[targets]
     ids, edges = examples.graph.ids, {}
@@ -61,20 +70,3 @@ def attention(model: Any, X: Any) -> pd.DataFrame:
         | {"layer": layer_numbers, "head": head_numbers, "weight": weights.ravel()}
         | {"self_loop": np.repeat(sources == targets, len(heads))}
     )
-
-
-def _weights_by_layer(network: Any, layers: list[Any], batch: Any) -> list[np.ndarray]:
-    """Run a network of our own, noting each layer's attention as the layer is reached."""
-    noted = []
-
-    def noting(layer: Any, convolve: Any) -> Any:
-        def call(x: Any, edges: Any, reach: Any, noise: Any) -> Any:
-            noted.append(np.asarray(layer.attention_weights(x, edges, reach)))
-            return convolve(x, edges, reach, noise)
-
-        return call
-
-    for layer in layers:
-        layer.convolve = noting(layer, layer.convolve)
-    network.forward(*batch)
-    return noted

@@ -23,7 +23,7 @@ def explain(model: Any, X: Any, *, output: Any = None, top: int | None = 20) -> 
     Parameters
     ----------
     model : estimator
-        A fitted GAT or ChebNet, or a Pipeline or search that holds one.
+        A fitted network, or a Pipeline or search that holds one.
     X : Nodes, Graph or list of Graph
     output : class or int, optional
         The class, or the position of the column of y, to explain. By default the predicted class,
@@ -72,7 +72,7 @@ class _Explainer:
         from gnnauto.inspection.gradients import integrator_for
 
         self.examples, self.top, self.task = examples, top, estimator.task_
-        self.encoder, self.feeder = estimator.encoder_, estimator._feeder(examples.graph)
+        self.encoder, self.feeder = estimator.encoder_, estimator.feeder(examples.graph)
         self.integrator = integrator_for(estimator)
         self.features = _grouped(self.encoder.sources(names))
         self.edge_features = _grouped(getattr(estimator.edge_encoder_, "sources_", []))

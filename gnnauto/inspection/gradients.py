@@ -8,9 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from gnnauto import ops
 from gnnauto.graph.arrays import content_key
 from gnnauto.graph.cache import remember
+from gnnauto.network.architecture import Architecture, Batch
+from gnnauto.ops.tracing import as_tensors, compile_function, running
 
 _FIRST_STEPS = 8
 _SMALLEST_STEP = 2.0**-12
@@ -43,32 +44,45 @@ class Integrator:
     for sparse or wide features as for a few dense ones.
     """
 
-    def __init__(self, network: Any, competing: bool) -> None:
-        self.network, self.competing = network, competing
+    def __init__(
+        self, architecture: Architecture, weights: dict[str, np.ndarray], competing: bool
+    ) -> None:
+        self.architecture, self.competing = architecture, competing
+        self.weights = architecture.checked(weights)
         self._compiled: Callable[..., Any] | None = None
-        stage = network.stages[0]
-        owners = [part for part in (stage.layer, stage) if hasattr(part, "kernel")]
-        kernels = [np.array(owner.kernel) for owner in owners]
-        blocks = [block for kernel in kernels for block in kernel.reshape(-1, *kernel.shape[-2:])]
+        kernels = {
+            name: self.weights[name]
+            for name, weight in architecture.weights.items()
+            if name.startswith("0.") and weight.on_input
+        }
+        blocks = [part for each in kernels.values() for part in each.reshape(-1, *each.shape[-2:])]
         self.projection = None
         if blocks and len(projection := np.hstack(blocks)) > projection.shape[1]:
             self.projection, start = projection, 0
-            for owner, kernel in zip(owners, kernels, strict=True):
+            for name, kernel in kernels.items():
                 width = kernel.size // len(projection)
                 picker = np.eye(width, projection.shape[1], start, np.float32)
                 picker = picker.reshape(*kernel.shape[:-2], kernel.shape[-1], -1)
-                owner.kernel, start = tf.constant(picker.swapaxes(-1, -2)), start + width
+                self.weights[name], start = picker.swapaxes(-1, -2), start + width
 
+    @running()
     def attribute(self, features: Any, edges: Any, reach: Any, output: int) -> Attribution:
-        """Share out one output of the block's only target: a logit, or a class's log-odds."""
+        """Share out one output of the block's only target: a logit, or a class's log-odds.
+
+        `features` are the encoded rows of the block's nodes, and the rest is its `Batch`.
+        """
         if self.projection is not None:
             inputs = [features @ self.projection]
         else:
             inputs = [features.toarray() if sp.issparse(features) else features]
-        inputs += [np.asarray(edges["features"])] if "features" in edges else []
-        arguments = [tf.constant(each) for each in inputs], edges, reach, tf.constant(output)
+        inputs += [edges["features"]] if "features" in edges else []
+        arguments = (
+            [tf.constant(each) for each in inputs],
+            *map(as_tensors, (edges, reach)),
+            tf.constant(output),
+        )
         if self._compiled is None:
-            self._compiled = ops.compile_function(self._at, tf.constant(1.0), *arguments)
+            self._compiled = compile_function(self._at, tf.constant(1.0), *arguments)
         compiled, flat = self._compiled, tf.nest.flatten(arguments)
 
         def evaluate(at: float) -> _Point:
@@ -76,17 +90,17 @@ class Integrator:
             slope = sum(np.vdot(*pair) for pair in zip(gradients, inputs, strict=True))
             return _Point(at, float(value), float(slope), gradients)
 
-        with ops.working():
-            baseline, value, means = _integrate(evaluate)
+        baseline, value, means = _integrate(evaluate)
         by_edge = means[1] * inputs[1] if len(inputs) > 1 else np.zeros((0, 0))
         return Attribution(value, baseline, self._by_feature(features, means[0]), by_edge)
 
     def _at(self, at: Any, inputs: list[Any], edges: Any, reach: Any, output: Any) -> list[Any]:
         inputs = [at * each for each in inputs]
+        weights = {name: tf.constant(array) for name, array in self.weights.items()}
         with tf.GradientTape() as tape:
             tape.watch(inputs)
             edges = edges | dict(zip(["features"], inputs[1:], strict=False))
-            logits = self.network.forward(inputs[0], edges, reach)[0]
+            logits = self.architecture.forward(weights, Batch(inputs[0], edges, reach))[0]
             value = tf.gather(logits, output)
             if self.competing:
                 is_rival = tf.range(tf.size(logits)) != output
@@ -108,12 +122,18 @@ class Integrator:
 
 
 @remember(
-    lambda estimator: (estimator._program(), content_key(*estimator.weights_)),
+    lambda estimator: (
+        estimator.architecture_,
+        estimator.task_.kind,
+        content_key(*estimator.weights_.values()),
+    ),
     entries=2,
 )
 def integrator_for(estimator: Any) -> Integrator:
     """Kept, so that explaining nodes one call at a time traces the network once."""
-    return Integrator(estimator.model_, estimator.task_.kind == "classes")
+    return Integrator(
+        estimator.architecture_, estimator.weights_, estimator.task_.kind == "classes"
+    )
 
 
 def _integrate(evaluate: Callable[[float], _Point]) -> tuple[float, float, list[np.ndarray]]:

@@ -15,6 +15,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.validation import check_targets
+from gnnauto.features.recognition import altering
 from gnnauto.graph import as_examples
 from gnnauto.inspection.shuffling import shuffler_for
 from gnnauto.search.driver import draw_seed
@@ -84,31 +85,34 @@ def permutation_importance(
         rows = np.sort(random.choice(len(y), max_samples, replace=False))
         examples, y = examples[rows], y[rows]
 
-    score = partial(check_scoring(model, scoring), model)
-    intact, shuffler = score(examples, y), shuffler_for(examples)
-    kinds = {
-        "feature": (shuffler.feature_names, shuffler.features),
-        "edge feature": (shuffler.edge_feature_names, shuffler.edge_features),
-    }
-    if time_budget is not None:
-        # The first call may have traced the network, so another is timed.
-        started = time.perf_counter()
-        score(shuffler.edges(np.random.default_rng(0)), y)
-        affordable = time_budget / (time.perf_counter() - started) - 1
-        widths = [len(names) for names, _ in kinds.values()]
-        n_repeats, max_features = _fit_into(affordable, widths, n_repeats, max_features)
+    with altering(examples.graph):
+        score = partial(check_scoring(model, scoring), model)
+        intact, shuffler = score(examples, y), shuffler_for(examples)
+        kinds = {
+            "feature": (shuffler.feature_names, shuffler.features),
+            "edge feature": (shuffler.edge_feature_names, shuffler.edge_features),
+        }
+        if time_budget is not None:
+            # The first call may have traced the network, so another is timed.
+            started = time.perf_counter()
+            score(shuffler.edges(np.random.default_rng(0)), y)
+            affordable = time_budget / (time.perf_counter() - started) - 1
+            widths = [len(names) for names, _ in kinds.values()]
+            n_repeats, max_features = _fit_into(affordable, widths, n_repeats, max_features)
 
-    shuffles: list[tuple[Any, str, Shuffle]] = [("(edges)", "edges", shuffler.edges)]
-    for kind, (names, shuffle) in kinds.items():
-        chosen = _most_telling(model, examples, shuffle, len(names), max_features, random)
-        shuffles += [(names[each], kind, partial(shuffle, [each])) for each in chosen]
-        if len(others := np.setdiff1d(np.arange(len(names)), chosen)):
-            title = f"({len(others):,} {'other ' * bool(chosen)}{kind}{'s' * (len(others) > 1)})"
-            shuffles.append((title, "group", partial(shuffle, others)))
-    measured = []
-    for name, kind, shuffled in shuffles:
-        falls = [intact - score(shuffled(random), y) for _ in range(n_repeats)]
-        measured.append((name, kind, np.mean(falls), np.std(falls)))
+        shuffles: list[tuple[Any, str, Shuffle]] = [("(edges)", "edges", shuffler.edges)]
+        for kind, (names, shuffle) in kinds.items():
+            chosen = _most_telling(model, examples, shuffle, len(names), max_features, random)
+            shuffles += [(names[each], kind, partial(shuffle, [each])) for each in chosen]
+            if len(others := np.setdiff1d(np.arange(len(names)), chosen)):
+                title = (
+                    f"({len(others):,} {'other ' * bool(chosen)}{kind}{'s' * (len(others) > 1)})"
+                )
+                shuffles.append((title, "group", partial(shuffle, others)))
+        measured = []
+        for name, kind, shuffled in shuffles:
+            falls = [intact - score(shuffled(random), y) for _ in range(n_repeats)]
+            measured.append((name, kind, np.mean(falls), np.std(falls)))
     table = pd.DataFrame(measured, columns=["feature", "kind", "importance", "std"])
     return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.polynomial.chebyshev import chebfit, chebpts1, chebval
 from sklearn.utils import check_scalar
 
+from gnnauto.families.chebnet import Spectral
 from gnnauto.inspection.unwrap import require_network
+from gnnauto.network.stage import within
 
 
 def frequency_response(model: Any, *, n_points: int = 101) -> pd.DataFrame:
@@ -30,23 +31,18 @@ def frequency_response(model: Any, *, n_points: int = 101) -> pd.DataFrame:
         a matrix of factors, residual included, and the response is its root mean square gain over
         the input columns.
     """
-    from gnnauto.layers import ChebConv, ChebFilter
-
     estimator = require_network(model, warn=True).estimator
     frequencies = np.linspace(0, 2, check_scalar(n_points, "n_points", Integral, min_val=2))
-    responses = []
-    for stage in estimator.model_.stages:
-        layer = getattr(stage, "layer", None)
-        if isinstance(layer, ChebFilter):
-            values = np.maximum(np.array(layer.filter, np.float64), 0)
-            coefficients = chebfit(chebpts1(layer.K), values, layer.K - 1)
-            responses.append(chebval(frequencies - 1, coefficients))
-        elif isinstance(layer, ChebConv):
-            kernels = np.array(layer.kernel, np.float64)
-            if stage.units is not None:
-                kernels[0] += np.array(stage.kernel)
-            norms = [np.linalg.norm(chebval(each - 1, kernels)) for each in frequencies]
-            responses.append(np.array(norms) / np.sqrt(kernels.shape[1]))
+    weights = estimator.weights_
+    responses = [
+        stage.layer.response(
+            within(weights, f"{prefix}layer."),
+            weights.get(f"{prefix}dense.kernel"),
+            frequencies - 1,
+        )
+        for prefix, stage, _ in estimator.architecture_.steps()
+        if isinstance(stage.layer, Spectral)
+    ]
     if not responses:
         raise TypeError(
             f"A {type(estimator).__name__} has no spectral filter: frequency_response needs a "

@@ -46,8 +46,8 @@ def require_network(model: Any, *, warn: bool = False) -> Unwrapped:
     """As `find_network`. With `warn`, say so if the model predicts with more than that network."""
     if (found := find_network(model)) is None:
         raise ValueError(
-            f"This {type(model).__name__} holds no trained gnnauto network. Pass a fitted GAT or "
-            "ChebNet estimator, a Pipeline that ends in one, or a search that kept its best one."
+            f"This {type(model).__name__} holds no trained gnnauto network. Pass a fitted network, "
+            "a Pipeline that ends in one, or a search that kept its best one."
         )
     if warn and found.in_ensemble:
         warnings.warn(

@@ -1,40 +1,17 @@
 """What all graph layers share."""
 
-from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
 
+from gnnauto.families.convolution import Convolution, Noise, Weight
 from gnnauto.graph import as_examples
 from gnnauto.graph.blocks import member_arrays, sparse_arrays
-from gnnauto.graph.operators import AttentionEdges, Operator, message_matrix
-from gnnauto.ops import NO_DROPOUT, Dropout, Sparse, Tensor
-
-
-class Noise(NamedTuple):
-    """The dropout within one layer, in one training step."""
-
-    attention: Dropout = NO_DROPOUT
-    values: Dropout = NO_DROPOUT
-
-
-class Piece(NamedTuple):
-    """A share of a layer's work, which adds ``spread(project(x), edges)`` to some output columns.
-
-    `project` treats each row alone, so it can take the input a few rows at a time.
-    """
-
-    columns: slice
-    project: Callable[[Tensor | Sparse], Tensor]
-    spread: Callable[[Tensor, Sparse], Tensor]
-
-
-def runs(total: int, longest: int) -> Iterator[slice]:
-    """Cut range(total) into slices no longer than `longest`, or than 1."""
-    step = max(1, longest)
-    return (slice(start, min(start + step, total)) for start in range(0, total, step))
+from gnnauto.graph.operators import message_matrix
+from gnnauto.ops import Sparse, Tensor
 
 
 def check_count(name: str, value: Any) -> int:
@@ -54,15 +31,44 @@ def draw_seeds(generator: Any, count: int) -> list[Tensor]:
     return keras.ops.unstack(keras.random.randint((count,), 0, limit, seed=generator), count)
 
 
-class GraphLayer(keras.layers.Layer):
-    """A layer called on ``[features, edges]``, with ``edges`` from :meth:`prepare`."""
+def add_constant(layer: keras.layers.Layer, weight: Weight) -> Any:
+    """Give a layer a weight with its declared first values, or with zeros for random ones."""
+    start = np.full(weight.shape, 0 if isinstance(weight.start, str) else weight.start, np.float32)
+    return layer.add_weight(
+        weight.shape,
+        lambda shape, dtype: keras.ops.convert_to_tensor(start, dtype),
+        trainable=weight.learning_rate is not None,
+        name=weight.name,
+    )
 
-    hops: int
-    """How far the layer reaches."""
-    operator: Operator
-    """The recipe for the matrix along which it passes messages."""
-    ordered_edges = False
-    """Whether its backward pass needs each transposed edge's original position."""
+
+class GraphLayer(keras.layers.Layer):
+    """A `Convolution` as a Keras layer, called on ``[features, edges]``.
+
+    A subclass names the class that it `wraps`, and takes that class's fields as arguments.
+    """
+
+    wraps: ClassVar[type[Convolution]]
+    _wrappers: ClassVar[dict[type[Convolution], type["GraphLayer"]]] = {}
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "wraps" in vars(cls):
+            cls._wrappers[cls.wraps] = cls
+
+    def __init__(self, convolution: Convolution, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.convolution = convolution
+        for name, value in asdict(convolution).items():
+            setattr(self, name, value)
+
+    @staticmethod
+    def around(convolution: Convolution) -> "GraphLayer":
+        """The layer for weights that will be set. It draws nothing from the global generator."""
+        if (wrapper := GraphLayer._wrappers.get(type(convolution))) is None:
+            return GraphLayer(convolution, dtype="float32")
+        blank = {"kernel_initializer": "zeros"} if convolution.projects else {}
+        return wrapper(**asdict(convolution), **blank, dtype="float32")
 
     def prepare(self, graph: Any, edge_features: np.ndarray | None = None) -> dict[str, Tensor]:
         """Give the graph's edges as this layer takes them: a dict of tensors.
@@ -78,36 +84,54 @@ class GraphLayer(keras.layers.Layer):
                 f"Expected a Graph, its Nodes or a list of graphs, got {type(graph).__name__}."
             )
         graph = examples.graph
-        arrays = sparse_arrays(message_matrix(self.operator, graph), ordered=self.ordered_edges)
+        self.convolution.check_suits(graph)
+        operator, ordered = self.convolution.operator, self.convolution.ordered_edges
+        arrays = sparse_arrays(message_matrix(operator, graph), ordered=ordered)
         arrays["selected"] = examples.positions.astype(np.int32)
         if graph.offsets is not None:
             arrays |= member_arrays(np.diff(graph.offsets))
         given = graph.edge_features if edge_features is None else edge_features
-        if given is not None and isinstance(self.operator, AttentionEdges):
+        if given is not None and self.convolution.reads_edge_features:
             given = np.asarray(given, np.float32)
             if given.shape[:-1] != (graph.incoming.nnz,) or not np.isfinite(given).all():
                 raise ValueError(
                     f"Expected edge features of shape ({graph.incoming.nnz}, width) with no "
                     "missing values. gnnauto.features.EdgeEncoder makes them."
                 )
-            arrays["features"] = self.operator.with_loops(graph, given)
+            arrays["features"] = operator.edge_features(graph, given)
         return {name: keras.ops.convert_to_tensor(array) for name, array in arrays.items()}
 
-    def convolve(
-        self, x: Tensor | Sparse, edges: Sparse, reach: Tensor | None, noise: Noise
-    ) -> Tensor:
-        """The output before any activation, on a whole graph or a pruned block."""
-        raise NotImplementedError
+    def build(self, input_shape: Any) -> None:
+        self._width = self._input_width(input_shape)
+        n_edge_features = input_shape[1].get("features", (None, 0))[1]
+        self._declared = tuple(self.convolution.weights(self._width, n_edge_features))
+        for weight in self._declared:
+            setattr(self, weight.name, self._add(weight))
 
-    def pieces(self, input_width: int, widest: int) -> Iterator[Piece]:
-        """`convolve` on a whole graph, cut so that projections are about `widest` columns."""
-        raise NotImplementedError
+    def _add(self, weight: Weight) -> Any:
+        return add_constant(self, weight)
 
-    def output_width(self, input_width: int) -> int:
-        raise NotImplementedError
+    def call(self, inputs: Any) -> Tensor:
+        return self._convolve(inputs, Noise())
+
+    def _convolve(self, inputs: Any, noise: Noise) -> Tensor:
+        features, edges = self.checked(inputs, self._width)
+        return self.convolution.apply(self._values(), features, edges, None, noise)
+
+    def _values(self) -> dict[str, Tensor]:
+        """The weights by name, with zeros for one that the layer does without."""
+        return {
+            weight.name: keras.ops.zeros(weight.shape, self.compute_dtype)
+            if (variable := getattr(self, weight.name)) is None
+            else keras.ops.convert_to_tensor(variable)
+            for weight in self._declared
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | asdict(self.convolution)
 
     def compute_output_shape(self, input_shape: Any) -> tuple[int | None, int]:
-        return input_shape[0][0], self.output_width(self._input_width(input_shape))
+        return input_shape[0][0], self.convolution.output_width(self._input_width(input_shape))
 
     def _input_width(self, input_shape: Any) -> int:
         is_pair = isinstance(input_shape, list | tuple) and len(input_shape) == 2
@@ -120,9 +144,10 @@ class GraphLayer(keras.layers.Layer):
             raise ValueError(f"Expected features of shape (nodes, width), got {input_shape[0]}.")
         return int(input_shape[0][1])
 
-    def _unpack(self, inputs: Any, width: int) -> tuple[Tensor, Sparse]:
+    def checked(self, inputs: Any, width: int) -> tuple[Tensor, Sparse]:
+        """Give the features as a tensor and the edges, if they suit each other and this layer."""
         features, edges = inputs
-        if ("t_order" in edges) != self.ordered_edges:
+        if ("t_order" in edges) != self.convolution.ordered_edges:
             raise ValueError(
                 f"These edges were prepared by another kind of layer. Get them from "
                 f"{type(self).__name__}.prepare(graph)."
@@ -144,18 +169,17 @@ class ProjectingLayer(GraphLayer):
 
     def __init__(
         self,
-        units: int,
+        convolution: Convolution,
         *,
-        activation: Any,
-        use_bias: bool,
-        kernel_initializer: Any,
-        bias_initializer: Any,
-        kernel_regularizer: Any,
-        bias_regularizer: Any,
+        activation: Any = None,
+        use_bias: bool = True,
+        kernel_initializer: Any = "glorot_uniform",
+        bias_initializer: Any = "zeros",
+        kernel_regularizer: Any = None,
+        bias_regularizer: Any = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.units = check_count("units", units)
+        super().__init__(convolution, **kwargs)
         self.activation = keras.activations.get(activation)
         self.use_bias = use_bias
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
@@ -163,26 +187,20 @@ class ProjectingLayer(GraphLayer):
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
         self.bias_regularizer = keras.regularizers.get(bias_regularizer)
 
-    def _add_kernel(self, name: str, shape: tuple[int, ...]) -> Any:
-        return self.add_weight(
-            shape, self.kernel_initializer, regularizer=self.kernel_regularizer, name=name
-        )
-
-    def _add_bias(self, width: int) -> Any:
-        if not self.use_bias:
+    def _add(self, weight: Weight) -> Any:
+        if weight.name != "bias":
+            initializer, regularizer = self.kernel_initializer, self.kernel_regularizer
+        elif self.use_bias:
+            initializer, regularizer = self.bias_initializer, self.bias_regularizer
+        else:
             return None
-        return self.add_weight(
-            (width,), self.bias_initializer, regularizer=self.bias_regularizer, name="bias"
-        )
+        return self.add_weight(weight.shape, initializer, regularizer=regularizer, name=weight.name)
 
-    def _bias_or_zeros(self, width: int) -> Tensor:
-        if self.bias is None:
-            return keras.ops.zeros((width,), self.compute_dtype)
-        return keras.ops.convert_to_tensor(self.bias)
+    def _convolve(self, inputs: Any, noise: Noise) -> Tensor:
+        return self.activation(super()._convolve(inputs, noise))
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
-            "units": self.units,
             "activation": keras.activations.serialize(self.activation),
             "use_bias": self.use_bias,
             "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),

@@ -34,8 +34,8 @@ class GraphDataset(keras.utils.PyDataset):
     y : array-like, optional
         One target for each of `X`.
     sample_weight : array-like, optional
-    layer : GATConv, ChebConv or ChebFilter
-        The layer that prepares the edges.
+    layer : graph layer
+        It prepares the edges.
     """
 
     def __init__(

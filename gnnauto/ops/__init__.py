@@ -1,8 +1,8 @@
 """The operations that layers and training are made of, behind one interface.
 
-Each has two implementations that agree in values, gradients and dropout masks: Numba kernels for
-the CPU (`gnnauto.ops.cpu`) and portable `keras.ops` code (`gnnauto.ops.portable`).
-`gnnauto.ops.dispatch` chooses between them.
+Three implementations agree in values, gradients and dropout masks, and `gnnauto.ops.dispatch`
+chooses among them: `arrays` runs the kernels on NumPy arrays, `bridge` runs them inside TensorFlow,
+and `portable` is `keras.ops` code. Only the last two import TensorFlow or Keras.
 
 Sparse matrices are dicts of tensors, laid out by `gnnauto.graph.blocks.sparse_arrays`. Large
 dense features may be a dict too, ``{"matrix", "rows"}``, whose rows are gathered on use. On a
@@ -12,28 +12,26 @@ for a whole graph. Rates and seeds may be numbers or scalar tensors.
 
 from typing import Any, NamedTuple
 
-import keras
-
-from gnnauto.ops.dispatch import compile_function, implementation, load, use, working
-from gnnauto.ops.memory import as_tensor
+from gnnauto.ops.dispatch import implementation, load, use
 
 __all__ = [
     "Dropout",
     "adam",
-    "as_tensor",
+    "aggregate",
     "attend",
     "batch_norm",
     "chebyshev_conv",
     "chebyshev_filter",
-    "compile_function",
     "cross_entropy",
     "dense",
     "dropout",
+    "is_sparse",
     "layer_norm",
     "load",
+    "namespace",
+    "pool",
     "rescale",
     "use",
-    "working",
 ]
 
 Tensor = Any
@@ -51,6 +49,16 @@ class Dropout(NamedTuple):
 NO_DROPOUT = Dropout()
 
 
+def namespace(x: Tensor) -> Any:
+    """NumPy or `keras.ops`, whichever suits `x`: for reshaping, summing and the like."""
+    return implementation(x).namespace
+
+
+def is_sparse(x: Tensor | Sparse) -> bool:
+    """Whether features are a sparse matrix, which only `dense` and `chebyshev_conv` take."""
+    return isinstance(x, dict) and "indptr" in x
+
+
 def dense(
     x: Tensor | Sparse, kernel: Tensor, start: Tensor | None = None, n_rows: Tensor | None = None
 ) -> Tensor:
@@ -63,10 +71,23 @@ def dropout(x: Tensor | Sparse, drop: Dropout, activation: str = "linear") -> Te
     if isinstance(x, dict):
         return x if drop is NO_DROPOUT else {**x, "rate": drop.rate, "seed": drop.seed}
     if activation not in _FUSED_ACTIVATIONS:
-        x, activation = keras.activations.get(activation)(x), "linear"
+        x, activation = implementation(x).activate(x, activation), "linear"
     if drop is NO_DROPOUT and activation == "linear":
         return x
     return implementation(x).dropout(x, drop, activation)
+
+
+def aggregate(
+    x: Tensor | Sparse, operator: Sparse, reach: Tensor | None = None, bias: Tensor | None = None
+) -> Tensor:
+    """For each target i, bias + Σ_j operator[i, j] x_j. `x` is (sources, width), and not sparse."""
+    chosen = implementation(x["matrix"] if isinstance(x, dict) else x)
+    return chosen.aggregate(chosen.gather(x) if isinstance(x, dict) else x, operator, reach, bias)
+
+
+def pool(x: Tensor, members: Sparse, kind: str) -> Tensor:
+    """The "sum" or "max" of each graph's rows; `members` holds `member_arrays`."""
+    return implementation(x).pool(x, members, kind)
 
 
 def attend(
@@ -97,7 +118,7 @@ def chebyshev_conv(
 ) -> Tensor:
     """Σ_k T_k(operator) x kernels[k] + bias, propagating at the narrower of the two widths."""
     chosen = implementation(kernels)
-    if (isinstance(x, dict) and "indptr" in x) or kernels.shape[2] <= kernels.shape[1]:
+    if is_sparse(x) or kernels.shape[2] <= kernels.shape[1]:
         return chosen.project_then_propagate(x, kernels, bias, operator, reach)
     if isinstance(x, dict):
         x = chosen.gather(x)

@@ -1,26 +1,28 @@
-"""Chooses between the CPU kernels and the portable ops, and runs traced functions."""
+"""Chooses the implementation that runs an op: by the kind of tensor, and by where it is traced."""
 
+import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from importlib import import_module
 from typing import Any
 
-import keras
-import tensorflow as tf
+import numpy as np
 
-_MODULES = {"kernels": "gnnauto.ops.cpu.bridge", "portable": "gnnauto.ops.portable"}
-_KERAS_TRAINER = "keras.src.backend.tensorflow.trainer"
+_MODULES = {"kernels": "gnnauto.ops.bridge", "portable": "gnnauto.ops.portable"}
+# The public methods of keras.Model from which fit, evaluate and predict call a model.
+_KERAS_STEPS = ("train_step", "test_step", "predict_step")
+
 _local = threading.local()
 
 
 @contextmanager
 def use(name: str) -> Iterator[None]:
-    """Run, or trace, this thread's ops with "kernels" or with "portable" ops.
+    """Run, or trace, this thread's ops on tensors with "kernels" or with "portable" ops.
 
     Use "kernels" round your own `tf.function` training loop on a CPU, if it will not be exported.
+    Use "portable" round an estimator's `fit` to train on a GPU.
     """
     if name not in _MODULES:
         raise ValueError(f"Expected 'kernels' or 'portable', got {name!r}.")
@@ -32,79 +34,40 @@ def use(name: str) -> Iterator[None]:
         _local.name = outer
 
 
-@cache
-def _has_gpu() -> bool:
-    return bool(tf.config.get_visible_devices("GPU"))
-
-
-def preferred() -> str:
-    """The implementation for code that stays in this process."""
-    on_cpu = keras.backend.backend() == "tensorflow" and not _has_gpu()
-    return getattr(_local, "name", None) or ("kernels" if on_cpu else "portable")
-
-
-def _traced_by_keras_without_xla() -> bool:
-    for frame, _ in traceback.walk_stack(None):
-        if frame.f_globals.get("__name__") == _KERAS_TRAINER and "self" in frame.f_locals:
-            model = frame.f_locals["self"]
-            if isinstance(model, keras.Model):
-                return not model.jit_compile
-    return False
+def for_training() -> str:
+    """The estimators' implementation. A GPU does not change it: portable ops need more memory."""
+    return getattr(_local, "name", None) or "kernels"
 
 
 def implementation(tensor: Any) -> Any:
-    """The module whose ops should run on `tensor` here.
+    """The module whose ops should run on `tensor` here."""
+    if isinstance(tensor, np.ndarray):
+        return import_module("gnnauto.ops.arrays")
+    name = getattr(_local, "name", None) or ("kernels" if _suits_kernels() else "portable")
+    is_float32 = import_module("keras").backend.standardize_dtype(tensor.dtype) == "float32"
+    return import_module(_MODULES[name if is_float32 else "portable"])
 
-    Kernels call back into Python, which an exported or XLA-compiled graph cannot do. So a trace
-    gets them only when it is known to be neither: ours, or that of Keras's fit and predict.
+
+def _suits_kernels() -> bool:
+    """Whether a user's own Keras model runs on a CPU, and neither in XLA nor for export.
+
+    Kernels call back into Python, which those cannot do.
     """
-    name = preferred()
-    if name == "kernels":
-        stays_here = (
-            getattr(_local, "name", None)
-            or tf.executing_eagerly()
-            or _traced_by_keras_without_xla()
-        )
-        if not stays_here or keras.backend.standardize_dtype(tensor.dtype) != "float32":
-            name = "portable"
-    return import_module(_MODULES[name])
+    keras = import_module("keras")
+    if keras.backend.backend() != "tensorflow":
+        return False
+    tf = sys.modules["tensorflow"]
+    if tf.config.get_visible_devices("GPU"):
+        return False
+    if tf.executing_eagerly():
+        return True
+    steps = (frame for frame, _ in traceback.walk_stack(None))
+    owners = (frame.f_locals.get("self") for frame in steps if frame.f_code.co_name in _KERAS_STEPS)
+    return any(isinstance(model, keras.Model) and not model.jit_compile for model in owners)
 
 
 def load() -> None:
-    """Load the implementation now. The first time ever, that compiles the kernels."""
-    import_module(_MODULES[preferred()])
-
-
-def compile_function(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
-    """Trace `function` once, for nested arguments like `examples` with any leading sizes.
-
-    The result takes the flattened arguments as a list and does not check them against the
-    signature, which would take as long as a small graph's epoch.
-    """
-    specs = [
-        tf.TensorSpec([None, *x.shape[1:]] if x.shape.rank else [], x.dtype)
-        for x in tf.nest.flatten(examples)
-    ]
-    layout = tf.nest.map_structure(lambda _: None, examples)  # must not keep the data alive
-    with use(preferred()):
-        traced = tf.function(
-            lambda *flat: function(*tf.nest.pack_sequence_as(layout, flat)), autograph=False
-        )
-        concrete = traced.get_concrete_function(*specs)
-    return lambda flat: concrete.inference_fn.call_preflattened(flat + concrete.captured_inputs)
-
-
-@contextmanager
-def working() -> Iterator[None]:
-    """Make a run of calls to compiled functions cheap, and their failures ordinary exceptions."""
-    try:
-        if preferred() == "portable":
-            yield
-            return
-        from gnnauto.ops.cpu.buffers import reusing_buffers
-
-        # The kernels bring their own threads, so TensorFlow needs only one.
-        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"), reusing_buffers():
-            yield
-    except tf.errors.ResourceExhaustedError as error:
-        raise MemoryError("The network does not fit in memory. Make it narrower.") from error
+    """Load TensorFlow and all kernels now. The first time ever, that compiles them."""
+    import_module(_MODULES[for_training()])
+    if for_training() == "kernels":
+        import_module("gnnauto.kernels.threads").load_all()

@@ -6,8 +6,10 @@ from typing import Any
 import keras
 from keras import ops
 
+from gnnauto.kernels.hashing import COUNTER_STEP, DRAW_BITS, MIX_STEPS
 from gnnauto.ops import NO_DROPOUT, Dropout, Sparse, Tensor
-from gnnauto.ops.hashing import COUNTER_STEP, DRAW_BITS, MIX_STEPS
+
+namespace = ops
 
 
 def _shift_right(state: Tensor, bits: int) -> Tensor:
@@ -77,11 +79,25 @@ def dense(
     return product if start is None else product + start
 
 
+def activate(x: Tensor, activation: str) -> Tensor:
+    return keras.activations.get(activation)(x)
+
+
 def dropout(x: Tensor, drop: Dropout, activation: str) -> Tensor:
-    return _drop(keras.activations.get(activation)(x), drop)
+    return _drop(activate(x, activation), drop)
 
 
-def segment_softmax(logits: Tensor, segments: Tensor, n_segments: Tensor) -> Tensor:
+def aggregate(x: Tensor, operator: Sparse, reach: Tensor | None, bias: Tensor | None) -> Tensor:
+    summed = _sparse_product(operator, x, _at(reach, 0))
+    return summed if bias is None else summed + bias
+
+
+def pool(x: Tensor, members: Sparse, kind: str) -> Tensor:
+    reduce = ops.segment_max if kind == "max" else ops.segment_sum
+    return reduce(x, members["member"], ops.shape(members["sizes"])[0])
+
+
+def _segment_softmax(logits: Tensor, segments: Tensor, n_segments: Tensor) -> Tensor:
     """The softmax of each column, among the rows of each segment."""
     peaks = ops.segment_max(ops.stop_gradient(logits), segments, num_segments=n_segments)
     weights = ops.exp(logits - ops.take(peaks, segments, axis=0))
@@ -100,7 +116,7 @@ def attention_weights(
     if edge_scores is not None:
         scores += edge_scores[: ops.shape(scores)[0]]
     logits = ops.leaky_relu(scores, 0.2) + ops.cast(log_weights, z.dtype)[:, None]
-    return segment_softmax(logits, targets, n_targets)
+    return _segment_softmax(logits, targets, n_targets)
 
 
 def attend(

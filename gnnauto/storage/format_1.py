@@ -63,6 +63,9 @@ def restore(made: Any, name: str, state: State) -> None:
     # An option that the file predates, and that no migration set, does what its default does.
     defaults = _defaults(type(made)) if isinstance(made, BaseEstimator) else {}
     vars(made).update(defaults | state)
+    if name in _GATS + _CHEBNETS and isinstance(state.get("weights_"), list):
+        del vars(made)["_n_features_out"]
+        made.weights_ = dict(zip(made.architecture_.weights, made.weights_, strict=True))
 
 
 def _defaults(kind: type) -> dict[str, Any]:

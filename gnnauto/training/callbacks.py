@@ -5,8 +5,8 @@ from typing import Any
 
 import keras
 
-from gnnauto.training.network import Network
-from gnnauto.training.program import Program, Weights
+from gnnauto.layers.network import Network
+from gnnauto.training.program import FlatWeights, Program
 
 Logs = dict[str, float]
 
@@ -44,26 +44,27 @@ class Callbacks:
                 of_keras, model=self._model, epochs=last_epoch, steps=1, verbose=0
             )
 
-    def _notify(self, weights: Weights, *events: tuple[Any, ...]) -> Weights:
+    def _notify(self, weights: FlatWeights, *events: tuple[Any, ...]) -> FlatWeights:
         if self._model is None:
             return weights
-        self._model.set_weights(self._program.unpack(weights))
+        self._model.set_weights(list(self._program.unpack(weights).values()))
         for name, *arguments in events:
             getattr(self._list, name)(*arguments)
         self.stop |= self._model.stop_training
         self.learning_rate = float(self._model.optimizer.learning_rate)
-        return self._program.pack(self._model.get_weights())
+        names = self._program.architecture.weights
+        return self._program.pack(dict(zip(names, self._model.get_weights(), strict=True)))
 
-    def begin_training(self, weights: Weights) -> Weights:
+    def begin_training(self, weights: FlatWeights) -> FlatWeights:
         return self._notify(weights, ("on_train_begin",))
 
-    def begin_epoch(self, epoch: int, weights: Weights) -> Weights:
+    def begin_epoch(self, epoch: int, weights: FlatWeights) -> FlatWeights:
         return self._notify(weights, ("on_epoch_begin", epoch), ("on_train_batch_begin", 0))
 
-    def end_epoch(self, epoch: int, logs: Logs, weights: Weights) -> Weights:
+    def end_epoch(self, epoch: int, logs: Logs, weights: FlatWeights) -> FlatWeights:
         for function in self._functions:
             self.stop |= bool(function(epoch, logs))
         return self._notify(weights, ("on_train_batch_end", 0, logs), ("on_epoch_end", epoch, logs))
 
-    def end_training(self, logs: Logs, weights: Weights) -> Weights:
+    def end_training(self, logs: Logs, weights: FlatWeights) -> FlatWeights:
         return self._notify(weights, ("on_train_end", logs))

@@ -2,34 +2,56 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from tqdm.auto import tqdm
 
-from gnnauto import ops
+from gnnauto import ops as ops
+from gnnauto.families.base import NetworkOptions, Rates
 from gnnauto.ops import Tensor
 from gnnauto.training.callbacks import Callbacks, Logs
 from gnnauto.training.objectives import RAMP_EPOCHS
-from gnnauto.training.program import PENALISED, Batches, Labelled, Program, Settings, State, Weights
+from gnnauto.training.program import (
+    Batches,
+    FlatWeights,
+    Hyperparameters,
+    LabelledBatch,
+    Program,
+    State,
+)
 
-Feed = Labelled | Batches
+Feed = LabelledBatch | Batches
 Score = Callable[[np.ndarray], float]  # of the validation logits
 
 
-def _settings(program: Program, config: dict[str, Any], slowing: float, ramp: float) -> Settings:
-    def by_variable(option: str) -> list[float]:
-        return [config[("filter_" if name == "filter" else "") + option] for name in program.names]
+class Regimen(NamedTuple):
+    """How to train, with every "auto" settled."""
 
-    penalised = np.isin(program.names, (*PENALISED, "filter"))
+    network: NetworkOptions
+    """Holds the learning rates and the penalties that the weights name."""
+    dropout: Rates
+    consistency: float
+    epochs: range
+    patience: int | None
+    verbose: bool
+
+
+def _hyperparameters(
+    program: Program, regimen: Regimen, slowing: float, ramp: float
+) -> Hyperparameters:
+    def values_of(options: Iterable[str | None]) -> np.ndarray:
+        return np.array([getattr(regimen.network, name) if name else 0.0 for name in options])
+
+    weights = program.trained.values()
     values = (
-        [config["input_dropout"], config["dropout"], config.get("attention_dropout", 0.0)],
-        np.multiply(by_variable("learning_rate"), slowing),
-        np.multiply(by_variable("l2"), penalised),
-        config["consistency"] * ramp,
+        regimen.dropout,
+        values_of(weight.learning_rate for weight in weights) * slowing,
+        values_of(weight.penalty for weight in weights),
+        regimen.consistency * ramp,
     )
-    return Settings(*(tf.constant(np.asarray(value, np.float32)) for value in values))
+    return Hyperparameters(*(tf.constant(np.asarray(value, np.float32)) for value in values))
 
 
 def _validation_logs(evaluated: Iterable[tuple[Tensor, ...]], score: Score | None) -> Logs:
@@ -41,13 +63,15 @@ def _validation_logs(evaluated: Iterable[tuple[Tensor, ...]], score: Score | Non
     return logs
 
 
-def _validate(program: Program, weights: Weights, validation: Feed, score: Score | None) -> Logs:
-    batches = [validation] if isinstance(validation, Labelled) else validation.draw()
+def _validate(
+    program: Program, weights: FlatWeights, validation: Feed, score: Score | None
+) -> Logs:
+    batches = [validation] if isinstance(validation, LabelledBatch) else validation.draw()
     return _validation_logs((program.evaluate(weights, batch) for batch in batches), score)
 
 
 def _run_batches(
-    program: Program, state: State, settings: Settings, batches: Batches
+    program: Program, state: State, hyperparameters: Hyperparameters, batches: Batches
 ) -> tuple[State, float]:
     """A step on each batch. The weights end as their mean over the later half of the steps.
 
@@ -55,7 +79,7 @@ def _run_batches(
     """
     loss, first_averaged, total = 0.0, batches.size // 2, np.zeros(state.weights.trained.shape)
     for step, batch in enumerate(batches.draw()):
-        state, batch_loss, _ = program.epoch(state, settings, batch, None)
+        state, batch_loss, _ = program.epoch(state, hyperparameters, batch, None)
         loss += float(batch_loss.numpy()) / batches.size
         if step >= first_averaged:
             total += np.asarray(state.weights.trained)
@@ -66,18 +90,18 @@ def _run_batches(
 def _run_epoch(
     program: Program,
     state: State,
-    settings: Settings,
+    hyperparameters: Hyperparameters,
     training: Feed,
     validation: Feed | None,
     score: Score | None,
 ) -> tuple[State, Logs]:
     evaluated: tuple[Tensor, ...] = ()
     if isinstance(training, Batches):
-        state, loss = _run_batches(program, state, settings, training)
+        state, loss = _run_batches(program, state, hyperparameters, training)
     else:
         # One call for both saves a good part of a small graph's epoch.
-        fused = validation if isinstance(validation, Labelled) else None
-        state, tensor, evaluated = program.epoch(state, settings, training, fused)
+        fused = validation if isinstance(validation, LabelledBatch) else None
+        state, tensor, evaluated = program.epoch(state, hyperparameters, training, fused)
         loss = float(tensor.numpy())
     if evaluated:
         return state, {"loss": loss} | _validation_logs([evaluated], score)
@@ -85,16 +109,16 @@ def _run_epoch(
     return state, {"loss": loss} | held_out
 
 
-class _Best:
+class EarlyStopping:
     """The best epoch so far: by score, with ties going to the lower loss."""
 
     def __init__(self) -> None:
-        self.weights: Weights | None = None
+        self.weights: FlatWeights | None = None
         self.rank = (-math.inf, -math.inf)
         self.lowest_loss = math.inf
         self.stale_epochs = 0
 
-    def consider(self, logs: Logs, weights: Weights) -> None:
+    def on_epoch_end(self, logs: Logs, weights: FlatWeights) -> None:
         loss, score = logs.get("val_loss", logs.get("loss", math.nan)), logs.get("val_score", 0.0)
         rank = (-math.inf if math.isnan(score) else score, -loss)
         # A score can sit still while the model learns, so a falling loss also counts as progress.
@@ -108,54 +132,54 @@ class _Best:
 
 def train(
     program: Program,
-    arrays: list[np.ndarray],
+    arrays: dict[str, np.ndarray],
     training: Feed,
     validation: Feed | None,
+    *,
     score: Score | None,
-    config: dict[str, Any],
+    regimen: Regimen,
     callbacks: Callbacks,
     random: np.random.Generator,
-    first_epoch: int,
-    verbose: bool,
-) -> tuple[list[np.ndarray], list[Logs]]:
+) -> tuple[dict[str, np.ndarray], list[Logs]]:
     """Train from the weights `arrays`; give the best weights and each epoch's logs.
 
-    Without validation the last weights are kept, and patience watches the training loss.
+    Without validation the last weights are kept, and patience watches the training loss. With no
+    `score`, the validation loss chooses the epoch. Call it within `ops.tracing.running`.
     """
     weights = callbacks.begin_training(program.pack(arrays))
     zeros = tf.zeros_like(weights.trained)
-    remembers = config["consistency"] and isinstance(training, Labelled)
+    remembers = regimen.consistency and isinstance(training, LabelledBatch)
     memory = tf.zeros_like(training.targets) if remembers else tf.zeros((0, 0))  # type: ignore[union-attr]
-    seeds = random.integers(2**31, size=program.network.n_seeds, dtype=np.int32)
+    seeds = random.integers(2**31, size=program.architecture.n_seeds, dtype=np.int32)
     state = State(weights, zeros, zeros, memory, tf.constant(0.0), tf.constant(seeds))
-    best, steering = _Best(), None
+    best, steering = EarlyStopping(), None
     history: list[Logs] = []
-    epochs = range(first_epoch, first_epoch + config["max_epochs"])
-    bar = tqdm(total=len(epochs), unit="epoch") if verbose else None
-    with ops.working():
-        if first_epoch and validation is not None:
-            best.consider(_validate(program, weights, validation, score), weights)
-        for epoch in epochs:
-            state = state._replace(weights=callbacks.begin_epoch(epoch, weights))
-            ramp = min(1.0, epoch / RAMP_EPOCHS) if config["consistency"] else 0.0
-            if steering != (steering := (callbacks.learning_rate / config["learning_rate"], ramp)):
-                settings = _settings(program, config, *steering)
-            state, logs = _run_epoch(program, state, settings, training, validation, score)
-            if not math.isfinite(logs["loss"] + logs.get("val_loss", 0.0)):
-                if validation is None or best.weights is None:
-                    raise FloatingPointError(
-                        f"Training diverged in epoch {epoch + 1}: the loss is not finite. Lower "
-                        "learning_rate, or leave scaling='auto' if the features are large."
-                    )
-                break
-            history.append(logs)
-            best.consider(logs, state.weights)
-            weights = callbacks.end_epoch(epoch, logs, state.weights)
-            if bar is not None:
-                bar.set_postfix(logs, refresh=False)
-                bar.update()
-            if callbacks.stop or best.stale_epochs >= (config["patience"] or math.inf):
-                break
+    epochs = regimen.epochs
+    bar = tqdm(total=len(epochs), unit="epoch") if regimen.verbose else None
+    if epochs.start and validation is not None:
+        best.on_epoch_end(_validate(program, weights, validation, score), weights)
+    for epoch in epochs:
+        state = state._replace(weights=callbacks.begin_epoch(epoch, weights))
+        ramp = min(1.0, epoch / RAMP_EPOCHS) if regimen.consistency else 0.0
+        slowing = callbacks.learning_rate / regimen.network.learning_rate
+        if steering != (steering := (slowing, ramp)):
+            hyperparameters = _hyperparameters(program, regimen, *steering)
+        state, logs = _run_epoch(program, state, hyperparameters, training, validation, score)
+        if not math.isfinite(logs["loss"] + logs.get("val_loss", 0.0)):
+            if validation is None or best.weights is None:
+                raise FloatingPointError(
+                    f"Training diverged in epoch {epoch + 1}: the loss is not finite. Lower "
+                    "learning_rate, or leave scaling='auto' if the features are large."
+                )
+            break
+        history.append(logs)
+        best.on_epoch_end(logs, state.weights)
+        weights = callbacks.end_epoch(epoch, logs, state.weights)
+        if bar is not None:
+            bar.set_postfix(logs, refresh=False)
+            bar.update()
+        if callbacks.stop or best.stale_epochs >= (regimen.patience or math.inf):
+            break
     if bar is not None:
         bar.close()
     kept = weights if validation is None or best.weights is None else best.weights

@@ -1,11 +1,11 @@
 """A network's traced functions, which take the weights as arguments.
 
-Holding no state, one `Program` serves every fit and prediction of its architecture, from any
+Holding no state, one `Program` serves every fit of its architecture, from any
 thread. Learning rates, penalties and dropout rates are arguments too, so trials share it.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import keras
@@ -13,26 +13,19 @@ import numpy as np
 import tensorflow as tf
 
 from gnnauto import ops
+from gnnauto.families.base import Rates
 from gnnauto.graph.cache import remember
-from gnnauto.ops import Sparse, Tensor
-from gnnauto.ops.dispatch import preferred
+from gnnauto.network.architecture import Architecture, Batch, Training
+from gnnauto.ops import Tensor
+from gnnauto.ops.dispatch import for_training
+from gnnauto.ops.tracing import compile_function
 from gnnauto.training import objectives
-from gnnauto.training.network import Network, Rates
 
-PENALISED = ("kernel", "attention", "edge_kernel")
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 _SEED_MULTIPLIER, _SEED_INCREMENT = 1664525, 1013904223  # a full-period generator on 32 bits
 
 
-class Batch(NamedTuple):
-    """A block and its nodes' encoded features, as tensors."""
-
-    features: Tensor | Sparse
-    edges: Sparse  # empty if the features are the first layer's terms, computed beforehand
-    reach: Tensor
-
-
-class Labelled(NamedTuple):
+class LabelledBatch(NamedTuple):
     batch: Batch
     targets: Tensor
 
@@ -40,11 +33,11 @@ class Labelled(NamedTuple):
 class Batches(NamedTuple):
     """Labelled batches, whose losses average to that of all the examples."""
 
-    draw: Callable[[], Iterable[Labelled]]
+    draw: Callable[[], Iterable[LabelledBatch]]
     size: int
 
 
-class Weights(NamedTuple):
+class FlatWeights(NamedTuple):
     """All of a network's weights as two flat vectors, so that one Adam step updates them."""
 
     trained: Tensor
@@ -54,7 +47,7 @@ class Weights(NamedTuple):
 class State(NamedTuple):
     """What one training step hands to the next."""
 
-    weights: Weights
+    weights: FlatWeights
     mean: Tensor
     square: Tensor
     memory: Tensor
@@ -62,7 +55,7 @@ class State(NamedTuple):
     seeds: Tensor  # one for each use of dropout
 
 
-class Settings(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The numbers that steer training without changing the architecture."""
 
     rates: Tensor  # as in `Rates`
@@ -71,95 +64,74 @@ class Settings(NamedTuple):
     consistency: Tensor
 
 
-def _split(flat: Tensor, variables: list[Any]) -> list[tuple[Any, Tensor]]:
-    parts = tf.split(flat, [math.prod(v.shape) for v in variables]) if variables else []
-    return [(v, tf.reshape(part, v.shape)) for v, part in zip(variables, parts, strict=True)]
-
-
 class Program:
-    def __init__(self, network: Network, task_kind: str) -> None:
-        self.network, self._loss = network, objectives.LOSSES[task_kind]
-        self._trained, self._tracked = network.trainable_weights, network.non_trainable_weights
-        self.names = [variable.name for variable in self._trained]
+    def __init__(self, architecture: Architecture, task_kind: str) -> None:
+        self.architecture, self._loss = architecture, objectives.LOSSES[task_kind]
+        declared = architecture.weights.items()
+        self.trained = {name: each for name, each in declared if each.learning_rate is not None}
+        self._tracked = {name: each for name, each in declared if name not in self.trained}
         self._compiled: dict[Hashable, Callable[..., Any]] = {}
 
-    def initial_weights(
-        self, random: np.random.Generator, output_bias: np.ndarray | float, typical_size: float
-    ) -> list[np.ndarray]:
-        """Glorot-uniform kernels, in the order of ``network.get_weights()``."""
-        arrays = self.network.get_weights()
-        last_bias = max(at for at, each in enumerate(self.network.weights) if each.name == "bias")
-        arrays[last_bias] += np.float32(output_bias)
-        for position, variable in enumerate(self.network.weights):
-            if variable.name in PENALISED:
-                limit = math.sqrt(6 / sum(variable.shape[-2:]))
-                arrays[position] = (2 * random.random(variable.shape, np.float32) - 1) * limit
-            elif variable.name == "typical_size":
-                arrays[position] = np.array(typical_size, np.float32)
-        return arrays
+    def pack(self, arrays: Mapping[str, np.ndarray]) -> FlatWeights:
+        arrays, none = self.architecture.checked(arrays), np.zeros(0, np.float32)
+        return FlatWeights(
+            *(
+                tf.constant(np.concatenate([none, *(arrays[name].ravel() for name in names)]))
+                for names in (self.trained, self._tracked)
+            )
+        )
 
-    def pack(self, arrays: list[np.ndarray]) -> Weights:
-        flat: dict[bool, list[np.ndarray]] = {
-            key: [np.zeros(0, np.float32)] for key in (True, False)
-        }
-        for variable, array in zip(self.network.weights, arrays, strict=True):
-            if array.shape != tuple(variable.shape):
-                raise ValueError(f"Expected weights of shape {variable.shape}, got {array.shape}.")
-            flat[variable.trainable].append(array.ravel())
-        return Weights(*(tf.constant(np.concatenate(part), tf.float32) for part in flat.values()))
+    def unpack(self, weights: FlatWeights) -> dict[str, np.ndarray]:
+        named = self._by_name(weights)
+        return {name: np.asarray(named[name].numpy()) for name in self.architecture.weights}
 
-    def unpack(self, weights: Weights) -> list[np.ndarray]:
-        pairs = _split(weights.trained, self._trained) + _split(weights.tracked, self._tracked)
-        arrays = {id(variable): np.asarray(value.numpy()) for variable, value in pairs}
-        return [arrays[id(variable)] for variable in self.network.weights]
-
-    def _bind(self, weights: Weights) -> keras.StatelessScope:
-        pairs = _split(weights.trained, self._trained) + _split(weights.tracked, self._tracked)
-        return keras.StatelessScope(pairs, initialize_variables=False)
+    def _by_name(self, weights: FlatWeights) -> dict[str, Tensor]:
+        named = {}
+        for flat, declared in zip(weights, (self.trained, self._tracked), strict=True):
+            shapes = [weight.shape for weight in declared.values()]
+            parts = tf.split(flat, list(map(math.prod, shapes))) if shapes else []
+            named |= dict(zip(declared, map(tf.reshape, parts, shapes), strict=True))
+        return named
 
     def _run(self, function: Callable[..., Any], options: tuple[Any, ...], *arguments: Any) -> Any:
         flat = tf.nest.flatten(arguments)
         # Features come in three forms, which only the tensors' types tell apart.
         key = function.__name__, options, tuple([tensor.dtype for tensor in flat])
         if key not in self._compiled:
-            self._compiled[key] = ops.compile_function(
+            self._compiled[key] = compile_function(
                 lambda *traced: function(*traced, *options), *arguments
             )
         return self._compiled[key](flat)
 
-    def outputs(self, weights: Weights, batch: Batch, embed: bool = False) -> Tensor:
-        """The logits, or the embeddings, of the batch's targets."""
-        return self._run(self._outputs, (embed,), weights, batch)
-
-    def _outputs(self, weights: Weights, batch: Batch, embed: bool) -> Tensor:
-        with self._bind(weights):
-            return self.network.forward(*batch, embed=embed)
-
-    def evaluate(self, weights: Weights, validation: Labelled) -> tuple[Tensor, Tensor]:
+    def evaluate(self, weights: FlatWeights, validation: LabelledBatch) -> tuple[Tensor, Tensor]:
         """The logits and their loss, without the penalty."""
         return self._run(self._evaluate, (), weights, validation)
 
-    def _evaluate(self, weights: Weights, validation: Labelled) -> tuple[Tensor, Tensor]:
-        logits = self._outputs(weights, validation.batch, embed=False)
+    def _evaluate(self, weights: FlatWeights, validation: LabelledBatch) -> tuple[Tensor, Tensor]:
+        logits = self.architecture.forward(self._by_name(weights), validation.batch)
         return logits, self._loss(logits, validation.targets)
 
     def epoch(
-        self, state: State, settings: Settings, training: Labelled, validation: Labelled | None
+        self,
+        state: State,
+        hyperparameters: Hyperparameters,
+        training: LabelledBatch,
+        validation: LabelledBatch | None,
     ) -> tuple[State, Tensor, tuple[Tensor, ...]]:
         """One Adam step: the new state, the loss before it and what `evaluate` gives after it."""
         consistent = state.memory.shape[0] > 0
         held_out = [] if validation is None else [validation]
-        return self._run(self._epoch, (consistent,), state, settings, training, held_out)
+        return self._run(self._epoch, (consistent,), state, hyperparameters, training, held_out)
 
     def _epoch(
         self,
         state: State,
-        settings: Settings,
-        training: Labelled,
-        held_out: list[Labelled],
+        hyperparameters: Hyperparameters,
+        training: LabelledBatch,
+        held_out: list[LabelledBatch],
         consistent: bool,
     ) -> tuple[State, Tensor, tuple[Tensor, ...]]:
-        state, loss = self._step(state, *training, settings, consistent)
+        state, loss = self._step(state, *training, hyperparameters, consistent)
         return state, loss, self._evaluate(state.weights, *held_out) if held_out else ()
 
     def _step(
@@ -167,40 +139,42 @@ class Program:
         state: State,
         batch: Batch,
         targets: Tensor,
-        settings: Settings,
+        hyperparameters: Hyperparameters,
         consistent: bool,
     ) -> tuple[State, Tensor]:
         (trained, tracked), mean, square, memory, steps, seeds = state
-        rates = Rates(*tf.unstack(settings.rates, 3))
-        each_seed = iter(tf.unstack(seeds, self.network.n_seeds))
+        each_seed = iter(tf.unstack(seeds, self.architecture.n_seeds))
+        step = Training(Rates(*tf.unstack(hyperparameters.rates, 3)), each_seed, {})
         with tf.GradientTape() as tape:
             tape.watch(trained)
-            with self._bind(state.weights) as scope:
-                logits = self.network.forward(*batch, rates, each_seed)
+            named = self._by_name(state.weights)
+            logits = self.architecture.forward(named, batch, step)
             loss = self._loss(logits, targets)
             if consistent:
                 distance, memory = objectives.consistency(logits, memory)
-                loss += settings.consistency * distance
-        if self._tracked:
-            moved = [tf.reshape(scope.get_current_value(v), [-1]) for v in self._tracked]
-            tracked = tf.concat(moved, 0)
+                loss += hyperparameters.consistency * distance
+        if step.updates:
+            named |= step.updates
+            tracked = tf.concat([tf.reshape(named[name], [-1]) for name in self._tracked], 0)
         steps += 1
         correction = tf.sqrt(1 - _BETAS[1] ** steps) / (1 - _BETAS[0] ** steps)
-        sizes = tf.constant([math.prod(variable.shape) for variable in self._trained])
-        groups = sizes, settings.learning_rates * correction, settings.decays
+        sizes = tf.constant([math.prod(weight.shape) for weight in self.trained.values()])
+        groups = sizes, hyperparameters.learning_rates * correction, hyperparameters.decays
         trained, mean, square, penalty = ops.adam(
             [trained, mean, square], tape.gradient(loss, trained), groups, _BETAS, _EPSILON
         )
         seeds = seeds * _SEED_MULTIPLIER + _SEED_INCREMENT
-        return State(Weights(trained, tracked), mean, square, memory, steps, seeds), loss + penalty
+        return State(
+            FlatWeights(trained, tracked), mean, square, memory, steps, seeds
+        ), loss + penalty
 
 
-@remember(lambda architecture, kind, build: (architecture, kind, preferred()), entries=16)
-def program_for(architecture: tuple[Any, ...], kind: str, build: Callable[[], Network]) -> Program:
-    """The shared program of the networks that `architecture` identifies."""
+@remember(lambda architecture, kind: (architecture, kind, for_training()), entries=8)
+def program_for(architecture: Architecture, kind: str) -> Program:
+    """The program that all networks of this architecture share, for a kind of task."""
     if keras.backend.backend() != "tensorflow":
         raise RuntimeError(
             f"The estimators need Keras's tensorflow backend, not {keras.backend.backend()}. Set "
             "the environment variable KERAS_BACKEND=tensorflow before Keras is imported."
         )
-    return Program(build(), kind)
+    return Program(architecture, kind)

@@ -28,7 +28,9 @@ def _with_other_future(data, first, featureless=False):
 
 
 def _same_weights(a, b):
-    return all(np.array_equal(*pair) for pair in zip(a.weights_, b.weights_, strict=True))
+    return all(
+        np.array_equal(*pair) for pair in zip(a.weights_.values(), b.weights_.values(), strict=True)
+    )
 
 
 @pytest.mark.parametrize("featureless", [False, True])

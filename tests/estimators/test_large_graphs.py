@@ -9,14 +9,17 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
-from gnnauto import ChebNetClassifier, GATClassifier, Graph
-from gnnauto.estimators.memory import parse_size
+from gnnauto import ChebNetClassifier, GATClassifier, GCNClassifier, Graph, SAGEClassifier
+from gnnauto.families.chebnet import Spectral
 from gnnauto.graph.operators import ScaledLaplacian, message_matrix
-from gnnauto.training.layerwise import chebyshev_terms
+from gnnauto.network.footprint import parse_size
+from gnnauto.network.layerwise import precompute_terms
 
 BATCHED = [
     GATClassifier(batch_size=16, fanout=[3, 2]),
     ChebNetClassifier(batch_size=16, K=2),
+    GCNClassifier(batch_size=16),
+    SAGEClassifier(batch_size=16, fanout=3),
     ChebNetClassifier(batch_size=16, residual=True),
     ChebNetClassifier(batch_size=16, filter="interpolated", K=4),
 ]
@@ -39,7 +42,7 @@ def test_one_batch_of_all_neighbours_is_full_batch_training(make, data):
         np.testing.assert_allclose(batched.history_[name], values, rtol=1e-4)
 
 
-@pytest.mark.parametrize("model", BATCHED[2:], ids=repr)
+@pytest.mark.parametrize("model", BATCHED[4:], ids=repr)
 def test_training_on_terms_trains_the_network_that_predicts(model, data):
     model = clone(model).set_params(max_epochs=3, monitor="neg_log_loss", random_state=0)
     model.fit(*data.train, **data.validation)
@@ -50,14 +53,14 @@ def test_training_on_terms_trains_the_network_that_predicts(model, data):
 
 
 def test_terms_follow_the_recurrence(data, monkeypatch):
-    monkeypatch.setattr("gnnauto.training.layerwise.WIDEST_PIECE", 2)
+    monkeypatch.setattr("gnnauto.network.layerwise.WIDEST_PIECE", 2)
     model = ChebNetClassifier(max_epochs=1, scaling=None).fit(*data.train)
     laplacian = message_matrix(ScaledLaplacian(), data.graph).toarray()
     terms = [data.features, laplacian @ data.features]
     for _ in range(3):
         terms.append(2 * laplacian @ terms[-1] - terms[-2])
     rows = np.array([7, 3, 200])
-    found = chebyshev_terms(*model._feeder(data.graph).whole(), 5, rows)
+    found = precompute_terms(Spectral(K=5), *model.feeder(data.graph).whole(), rows)
     np.testing.assert_allclose(found, np.hstack(terms)[rows], atol=1e-5)
 
 
@@ -67,6 +70,8 @@ def test_terms_follow_the_recurrence(data, monkeypatch):
         GATClassifier(heads=5, hidden_size=12, output_heads=12, norm="batch", residual=True),
         GATClassifier(linear_head=True, norm="layer", activation="tanh"),
         ChebNetClassifier(hidden_size=40),
+        GCNClassifier(hidden_size=40, residual=True),
+        SAGEClassifier(hidden_size=40, aggregate="sum"),
         ChebNetClassifier(filter="interpolated", K=4),
         ChebNetClassifier(filter="interpolated", K=4, batch_size=16),
     ],
@@ -79,9 +84,9 @@ def test_prediction_in_chunks_equals_that_on_the_whole_graph(model, sparse, data
     model = clone(model).set_params(max_epochs=3, consistency=0, random_state=0).fit(graph, data.y)
     X = graph[[5, 200, 5, *range(50)]]
     expected = model.predict_proba(X), model.transform(X)
-    monkeypatch.setattr("gnnauto.estimators.schedule._PREDICTION_LIMIT", 1)
-    monkeypatch.setattr("gnnauto.training.layerwise._VALUES_PER_CHUNK", 3200)
-    monkeypatch.setattr("gnnauto.training.program.Program.outputs", None)
+    monkeypatch.setattr("gnnauto.network.planning._PREDICTION_LIMIT", 1)
+    monkeypatch.setattr("gnnauto.network.layerwise._VALUES_PER_CHUNK", 3200)
+    monkeypatch.setattr("gnnauto.network.architecture.Architecture.forward", None)
     np.testing.assert_allclose(model.predict_proba(X), expected[0], atol=1e-5)
     np.testing.assert_allclose(model.transform(X), expected[1], atol=1e-4)
 
@@ -170,14 +175,14 @@ def test_many_validation_nodes_count_against_the_memory_limit():
     model = GATClassifier(heads=1, memory_limit="15MB", max_epochs=1)
     assert model.fit(graph[:20], y[:20]).config_["batch_size"] is None
     assert model.fit(graph[:20], y[:20], X_val=graph[20:], y_val=y[20:]).config_["batch_size"]
-    batch = model._feeder(graph).batch(model._feeder(graph).block(np.arange(3)), one_of_many=True)
+    batch = model.feeder(graph).batch(model.feeder(graph).block(np.arange(3)), one_of_many=True)
     assert batch.features.shape[0] < 1000, "a copy of all the features would pass the limit"
 
 
 @pytest.mark.parametrize("sizes", [(60, 240), (240, 60)])
 def test_a_warm_start_keeps_the_shape_when_the_labels_pass_a_threshold(data, monkeypatch, sizes):
-    monkeypatch.setattr("gnnauto.estimators.schedule._MANY_LABELS", 100)
-    monkeypatch.setattr("gnnauto.estimators.schedule._MANY_EDGES", 100)
+    monkeypatch.setattr("gnnauto.network.planning._MANY_LABELS", 100)
+    monkeypatch.setattr("gnnauto.network.planning._MANY_EDGES", 100)
     model = ChebNetClassifier(warm_start=True, max_epochs=1)
     for size in sizes:
         assert model.fit(data.X[:size], data.y[:size]).config_["precomputed"] == (sizes[0] > 100)

@@ -145,5 +145,5 @@ def test_global_random_state_is_left_alone(make, data):
     make().fit(*data.train)  # imports may draw
     before = random.getstate(), np.random.get_state()[1].copy(), np.random.get_state()[2]
     first, second = (make(random_state=None, hidden_size=3).fit(*data.train) for _ in range(2))
-    assert not np.array_equal(first.weights_[0], second.weights_[0])
+    assert not np.array_equal(*(each.weights_["0.layer.kernel"] for each in (first, second)))
     np.testing.assert_equal((random.getstate(), *np.random.get_state()[1:3]), before)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import f1_score, log_loss
 
 from gnnauto import GATClassifier, Graph, ops
-from gnnauto.estimators import batches
+from gnnauto.graph.cache import cache_limit
 
 QUIET = {"dropout": 0.0}
 
@@ -113,7 +113,7 @@ def test_keras_callbacks_see_and_steer_training(data, tmp_path):
     model = GATClassifier(callbacks=callbacks, random_state=0).fit(*data.train, **data.validation)
     assert model.n_iter_ == 5 == len((tmp_path / "log.csv").read_text().splitlines()) - 1
     saved = keras.saving.load_model(tmp_path / "best.keras")
-    np.testing.assert_equal(saved.get_weights(), model.weights_)
+    np.testing.assert_equal(saved.get_weights(), list(model.weights_.values()))
 
 
 def test_a_function_can_stop_training(make, data):
@@ -146,9 +146,9 @@ def test_large_blocks_share_the_features_and_train_alike(make, data, monkeypatch
         return [fit.history_ for fit in fits]
 
     copied = histories(data.graph)
-    monkeypatch.setattr("gnnauto.estimators.batches._MOST_VALUES_COPIED", 0)
-    batches.Feeder.exact.cache_clear()
-    assert histories(data.graph) == copied
+    monkeypatch.setattr("gnnauto.network.feeder._MOST_VALUES_COPIED", 0)
+    with cache_limit(0):
+        assert histories(data.graph) == copied
 
 
 def test_a_warm_start_on_other_labels_holds_out_none_that_it_trained_on(make, data, monkeypatch):

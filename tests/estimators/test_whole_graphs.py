@@ -58,7 +58,7 @@ def test_validation_and_prediction_in_groups_change_nothing(make, shapes, monkey
         return np.r_[history["val_loss"], history["val_score"], model.predict_proba(graphs)[:, 0]]
 
     together = run()
-    monkeypatch.setattr("gnnauto.estimators.schedule._PREDICTION_LIMIT", 1e5)
+    monkeypatch.setattr("gnnauto.network.planning._PREDICTION_LIMIT", 1e5)
     np.testing.assert_allclose(run(), together, atol=1e-5)
 
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 from scipy.special import softmax
 
 from gnnauto import Graph, ops
-from gnnauto.layers import ChebConv, ChebFilter, GATConv
+from gnnauto.layers import ChebConv, ChebFilter, GATConv, GCNConv, SAGEConv
 
 N = 7
 
@@ -132,3 +132,23 @@ def test_cheb_filter(kind, implementation):
         return np.tensordot(coefficients, T, 1) @ x
 
     assert_follows(formula, ChebFilter(terms), kind, implementation)
+
+
+@pytest.mark.parametrize("units", [2, 5])
+def test_gcn(units, kind, implementation):
+    A = adjacency(kind).T
+    means = [row[row > 0].mean() if row.any() else 0 for row in A]
+    looped = A + np.diag(means)
+    degrees = looped.sum(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        operator = np.nan_to_num(looped / np.sqrt(degrees[:, None] * np.maximum(degrees, looped)))
+    operator[degrees == 0] = np.eye(N)[degrees == 0]
+    assert_follows(lambda x, w, b: operator @ x @ w + b, GCNConv(units), kind, implementation)
+
+
+@pytest.mark.parametrize(("aggregate", "units"), [("mean", 3), ("sum", 9)])
+def test_sage(aggregate, units, kind, implementation):
+    A = adjacency(kind).T
+    A = A / np.maximum(A.sum(axis=1, keepdims=True), 1e-9) if aggregate == "mean" else A
+    layer = SAGEConv(units, aggregate)
+    assert_follows(lambda x, w, b, root: x @ root + A @ x @ w + b, layer, kind, implementation)

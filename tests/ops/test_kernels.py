@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gnnauto import ops
 from gnnauto.graph.blocks import receptive_field, sparse_arrays
-from gnnauto.ops.cpu import buffers
+from gnnauto.kernels import buffers
 
 seeds = st.integers(0, 2**31 - 1)
 rates = st.sampled_from([0.0, 0.3, 0.6])
@@ -181,6 +181,14 @@ def test_chebyshev_convolution(seed, n_nodes, terms, n_features, units, pruned, 
     else:
         x = normal(random, n_sources, n_features)
         assert_agree(lambda *inputs: ops.chebyshev_conv(*inputs, operator, reach), x, *weights)
+
+
+@given(seeds, sizes, widths, st.booleans(), st.booleans())
+def test_aggregation(seed, n_nodes, width, pruned, has_bias):
+    random = np.random.default_rng(seed)
+    operator, reach, n_sources = random_block(random, n_nodes, 1, pruned)
+    arrays = normal(random, n_sources, width), *[normal(random, width)] * has_bias
+    assert_agree(lambda x, *bias: ops.aggregate(x, operator, reach, *bias), *arrays)
 
 
 @given(seeds, sizes, st.integers(1, 11), widths, st.booleans())

@@ -16,8 +16,8 @@ from sklearn.metrics import (
 from sklearn.model_selection import GroupKFold
 
 from gnnauto import ChebNetClassifier, GATClassifier, Graph
-from gnnauto.estimators.options import check_options
 from gnnauto.estimators.tasks import Classes, Labels, Values
+from gnnauto.families.options import checked_options
 from gnnauto.search.baselines import labels_heard
 from gnnauto.search.calibration import calibrate, choose_class_factors
 from gnnauto.search.ensemble import choose_weights
@@ -256,7 +256,7 @@ def test_the_portfolio_goes_first_then_valid_networks_never_repeat():
         tried.append(trial.params)
         params = dict(trial.params)
         family = GATClassifier if params.pop("family") == "GAT" else ChebNetClassifier
-        check_options("network", family(**params).get_params())
+        checked_options(family(**params))
     assert tried[: len(portfolio)] == [network_params(FACTS, each.get) for each in portfolio]
     assert len({str(sorted(params.items())) for params in tried}) == 40
 

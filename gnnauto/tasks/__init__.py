@@ -1,0 +1,1 @@
+"""Labelled examples, and what is cheap to know about them."""

@@ -1,0 +1,31 @@
+"""No network hears the future, unless it is told to ignore direction."""
+
+import numpy as np
+import pytest
+
+from gnnauto import ChebNetClassifier, Graph
+from gnnauto.graph.operators import UnstableFilterError
+
+
+def test_a_label_that_only_the_next_node_tells_is_not_learned(make):
+    x = np.random.default_rng(0).normal(size=(1200, 1))
+    graph = Graph(x, edges=np.arange(1200).reshape(-1, 2), directed=True)
+    X, y = graph[::2], x[1::2, 0] > 0
+    forward, ignoring = (
+        make(direction=direction, max_epochs=40).fit(X[:300], y[:300]).score(X[300:], y[300:])
+        for direction in ("forward", "ignore")
+    )
+    assert forward < 0.6 < 0.85 < ignoring
+
+
+@pytest.mark.parametrize("options", [{"filter": "interpolated"}, {"K": 9}, {"lambda_max": 1.9}])
+def test_a_filter_that_would_blow_up_along_one_way_edges_is_refused(options):
+    chain = Graph(np.eye(30)[:, :3], edges=[(i, i + 1) for i in range(29)], directed=True)
+    with pytest.raises(UnstableFilterError, match='direction="ignore"'):
+        ChebNetClassifier(**options).fit(chain, np.arange(30) % 2)
+
+
+def test_a_long_filter_is_taken_where_it_is_stable():
+    pairs = Graph(np.eye(30)[:, :3], edges=np.arange(30).reshape(-1, 2), directed=True)
+    model = ChebNetClassifier(filter="interpolated", max_epochs=1).fit(pairs, np.arange(30) % 2)
+    assert model.config_["K"] == 11
