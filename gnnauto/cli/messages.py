@@ -12,6 +12,7 @@ _FOR_PYTHON = {
     r" If there are no labels, pass target=None\.": "",
     r"; load_tables\(.*?\) reads as in training": "",
     "Build it with the same edge_features.*": "Add --edge-features.",
+    "Use inductive=False, on .*": "Leave out --inductive.",
     "Build it with": "Read it with",
     r"weights=\.\.\.": "weight_column",
 }

@@ -1,6 +1,8 @@
 """``gnnauto predict``."""
 
 from argparse import Namespace
+from contextlib import redirect_stdout
+from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from sklearn.utils import Bunch
 from gnnauto.cli.arguments import TABLE_OPTIONS
 from gnnauto.cli.console import import_tensorflow_quietly
 from gnnauto.cli.files import write_predictions
+from gnnauto.cli.messages import in_command_terms
 from gnnauto.cli.outputs import claiming
 from gnnauto.graph import Nodes
 from gnnauto.storage import load
@@ -20,7 +23,10 @@ from gnnauto.tables.summary import say
 def read_tables(args: Namespace, target: str | None, remembered: dict[str, Any]) -> Bunch:
     """Load the tables with the options that were typed, and else with those `remembered`."""
     typed = {name: value for name in TABLE_OPTIONS if (value := vars(args).get(name)) is not None}
-    return load_tables(args.nodes, args.edges, target=target, **remembered | typed)
+    with redirect_stdout(StringIO()) as summary:
+        data = load_tables(args.nodes, args.edges, target=target, **remembered | typed)
+    say(*map(in_command_terms, summary.getvalue().splitlines()))
+    return data
 
 
 def table_options_of(model: Any) -> dict[str, Any]:

@@ -85,6 +85,8 @@ def changed(values, count):
         (COINS + NOISE / 10, COINS),
         (np.where(COINS, np.where(NOISE > 0, "stolen", "mule"), None), COINS),
         (np.where(COINS, np.where(NOISE > 0, "stolen", "mule"), ""), COINS),
+        (np.where(DICE == 3, np.where(NOISE > 0, "stolen", "mule"), "n/a"), DICE),
+        (np.where(COINS, np.char.add("zone ", (2 * DICE + (NOISE > 0)).astype(str)), "-"), DICE),
         (np.where((DICE == 3) & (NOISE > -0.5), NOISE, np.nan), DICE),
         (pd.to_datetime(np.where(COINS, PRICE, np.nan), unit="D"), COINS),
         (np.where(NOISE > 2, PRICE, 0), NOISE > 2),

@@ -25,9 +25,9 @@ _STRENGTH = 0.88
 # The classes that an input must speak for: on all examples, where filled, and where not 0.
 _CLASSES = np.array([[0], [0.5], [0.9]])
 # Every input is screened on a few examples, with lower bars; the suspects are tried on many.
-_SCREEN_STRENGTH, _SCREEN_AVOIDED, _SCREEN_CLASSES = 0.7, 2, np.array([[0], [0.1], [0.7]])
-_SCREENED_VALUES, _SCREENED_ROWS, _SCREENED_OF_A_CLASS = 2**18, (256, 1024), 16
-_MOST_SUSPECTS, _MOST_ROWS = 200, 50_000
+_SCREEN_STRENGTH, _SCREEN_AVOIDED, _SCREEN_CLASSES = 0.7, 4, 0.7 * _CLASSES
+_SCREENED_VALUES, _SCREENED_ROWS, _SCREENED_OF_A_CLASS = 2**18, (256, 4096), 16
+_MOST_SUSPECTS, _MOST_ROWS = 50, 50_000
 # Numbers agree if their ranks are this close.
 _CLOSE = 0.03
 
@@ -96,25 +96,25 @@ def _key(examples: Nodes | Graphs, y: np.ndarray, regression: bool) -> Hashable:
 # A search fits on the same folds again and again.
 @remember(_key, entries=32)
 def _find(examples: Nodes | Graphs, y: np.ndarray, regression: bool) -> tuple[Leak, ...]:
-    graph = examples.graph
-    width = max(1, graph.n_features + len(graph.edge_feature_names)) * y.shape[1]
-    needed = math.log(width / _FALSE_ALARM_RATE)
+    graph, features = examples.graph, examples.graph.features
+    is_table = isinstance(examples, Nodes) and isinstance(features, pd.DataFrame)
+    if is_table and (
+        copies := find_copies(features, examples.positions, y, regression, _FALSE_ALARM_RATE)
+    ):
+        return tuple(Leak(inputs.COLUMN, name, is_copy=True) for name in copies)
 
+    width = max(1, graph.n_features + len(graph.edge_feature_names)) * y.shape[1]
     few = _balanced_sample(y, regression, int(np.clip(_SCREENED_VALUES // width, *_SCREENED_ROWS)))
     screened = _measure(examples[few], y[few], regression, None)
-    suspects = _passing(screened, _SCREEN_STRENGTH, _SCREEN_AVOIDED, _SCREEN_CLASSES)
-    features = graph.features
-    if isinstance(examples, Nodes) and isinstance(features, pd.DataFrame):
-        names = [leak.name for leak in suspects if leak.kind == inputs.COLUMN]
-        table = features.loc[:, [name in names for name in features]]
-        if names and (copies := find_copies(table.iloc[examples.positions], y, regression, needed)):
-            return tuple(Leak(inputs.COLUMN, name, is_copy=True) for name in copies)
-        ignored = {Leak(inputs.COLUMN, name) for name in names if inputs.is_left_out(table[name])}
-        suspects = [leak for leak in suspects if leak not in ignored]
+    suspects = [
+        leak
+        for leak in _passing(screened, _SCREEN_STRENGTH, _SCREEN_AVOIDED, _SCREEN_CLASSES)
+        if not (is_table and leak.kind == inputs.COLUMN and inputs.is_left_out(features[leak.name]))
+    ]
     if not suspects:
         return ()
     tried = _measure(examples[:_MOST_ROWS], y[:_MOST_ROWS], regression, suspects)
-    return tuple(_passing(tried, _STRENGTH, needed, _CLASSES))
+    return tuple(_passing(tried, _STRENGTH, math.log(width / _FALSE_ALARM_RATE), _CLASSES))
 
 
 def _balanced_sample(y: np.ndarray, regression: bool, size: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gnnauto.features.encoder import FeatureEncoder
+from gnnauto.features.parsing import as_text, without_gap_marks
 from gnnauto.graph import Graph, Graphs, Nodes
 from gnnauto.graph.cells import comparable
 
@@ -92,9 +93,12 @@ def is_left_out(column: pd.Series) -> bool:
 
 
 def category_codes(column: pd.Series) -> np.ndarray:
-    """Give each distinct value a number, and missing or blank ones -1."""
+    """Give each distinct value a number, and gaps, such as a blank or "n/a", -1."""
+    if column.dtype.kind in "biufmM":
+        return pd.factorize(column)[0]
     codes, distinct = pd.factorize(comparable(column))
-    return np.where(np.isin(codes, np.flatnonzero(distinct.astype(object) == "")), -1, codes)
+    is_gap = without_gap_marks(as_text(pd.Series(distinct))).isna()
+    return np.where(np.append(is_gap, True)[codes], -1, codes)
 
 
 def _node_ranges(examples: Nodes | Graphs) -> tuple[np.ndarray, np.ndarray]:
