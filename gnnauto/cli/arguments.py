@@ -13,7 +13,7 @@ TEST_SHARE = 0.2
 # The arguments of `load_tables` that have a flag.
 TABLE_OPTIONS = (
     *("id_column", "feature_columns", "edge_columns", "weight_column", "edge_feature_columns"),
-    *("directed", "encoding", "unknown_nodes", "missing_labels", "split_column"),
+    *("directed", "encoding", "decimal", "unknown_nodes", "missing_labels", "split_column"),
 )
 
 
@@ -132,6 +132,12 @@ def _add_tables(parser: ArgumentParser, default: str) -> None:
         "those edges",
     )
     group.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 or utf-16")
+    group.add_argument(
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help="the decimal mark, . or , where numbers such as 1.234 leave it open",
+    )
 
 
 def _add_output(parser: ArgumentParser, kind: str, default: str) -> None:

@@ -20,6 +20,7 @@ from gnnauto.graph.ids import examples as some_of
 
 # Something is called a leak only if chance would give one less often than this.
 _FALSE_ALARM_RATE = 1e-4
+_FEWEST_EXAMPLES = 8  # Fewer have too few orders for that.
 # What a copy reaches with 3% of two even classes changed, or with R² = 0.985.
 _STRENGTH = 0.88
 # The classes that an input must speak for: on all examples, where filled, and where not 0.
@@ -76,7 +77,7 @@ def find_leaks(examples: Nodes | Graphs, y: Any, regression: bool = False) -> tu
     """Give the inputs that alone all but give a column of `y`, the most telling first."""
     # An example that is given twice agrees with itself in every column.
     firsts = np.unique(examples.positions, return_index=True)[1]
-    if len(firsts) < 2:
+    if len(firsts) < _FEWEST_EXAMPLES:
         return ()
     targets = y.toarray() if sp.issparse(y) else np.asarray(y)
     # In a random order, so that a table sorted by its target tells nothing.

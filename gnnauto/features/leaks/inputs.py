@@ -16,8 +16,8 @@ from gnnauto.graph.cells import comparable
 COLUMN, EDGE_FEATURE, EDGE_WEIGHT = "column", "edge feature", "edge weight"
 
 _EDGES_FOR_EACH = 32
-# Text with more values than this is also read as the model reads it: as words, tags or amounts.
-_FEW_VALUES = 20
+# Text whose values repeat less often is also read as a model reads it: as words, tags or amounts.
+_REPEATS = 10
 # A column of a sparse matrix with fewer values tells nothing.
 _FEWEST_VALUES = 4
 _CHUNK_VALUES = 2**20
@@ -120,7 +120,7 @@ def _read_frame(frame: pd.DataFrame) -> Iterator[tuple[list[Hashable], Any]]:
             continue
         codes = category_codes(column)
         others[name] = np.where(codes < 0, np.nan, codes + 1)
-        if codes.max() >= _FEW_VALUES and (encoded := _encode(column)) is not None:
+        if codes.max() * _REPEATS > len(codes) and (encoded := _encode(column)) is not None:
             yield [name] * encoded.shape[1], encoded
     if others:
         yield list(others), np.column_stack(list(others.values()))
