@@ -141,10 +141,14 @@ ROWS = {
     "cora_gat": Row("cora", GAT, 82.5),
     "cora_chebnet": Row("cora", CHEBNET, 81.5),
     "cora_interpolated": Row("cora", CHEBNET, 82.5, {"filter": "interpolated"}),
+    "cora_gcn": Row("cora", "GCNClassifier", 81.5),
+    "cora_sage": Row("cora", "SAGEClassifier", 81.5),
     "cora_no_val_gat": Row("cora", GAT, 80.5, gives_validation=False),
     "cora_no_val_chebnet": Row("cora", CHEBNET, 80.5, gives_validation=False),
     "citeseer_gat": Row("citeseer", GAT, 71.0),
     "citeseer_chebnet": Row("citeseer", CHEBNET, 70.0),
+    "citeseer_gcn": Row("citeseer", "GCNClassifier", 70.0),
+    "citeseer_sage": Row("citeseer", "SAGEClassifier", 70.0),
     "linqs_cora_gat": Row("linqs_cora", GAT, 76.0),
     **{
         f"{graph}_{family}": Row(graph, estimator, -1, runs=1, baseline=logistic_regression)

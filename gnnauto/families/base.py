@@ -74,8 +74,11 @@ class Family:
     reads_edge_features: ClassVar[bool] = False
 
     def defaults(self, options: Any, facts: Facts) -> dict[str, Any]:
-        """The value of each option that may be "auto", if it is not that of all families."""
-        return {}
+        """The value of each option that may be "auto", where it is not in `shared_defaults`."""
+        if not facts.wide:
+            return {}
+        # Many features and few labels leave the most room to overfit.
+        return {"dropout": 0.7} | ({"hidden_size": 32, "l2": 4e-3} if facts.few_labels else {})
 
     def layers(self, options: Any, n_outputs: int) -> list[Convolution | int]:
         """The layers in order, with its width in the place of a dense one."""

@@ -204,16 +204,14 @@ class ChebNet(Family):
 
     def defaults(self, options: ChebNetOptions, facts: Facts) -> dict[str, Any]:
         interpolated = options.filter == "interpolated"
-        # K kernels on many features have the most room to overfit.
-        held_back = facts.wide and facts.few_labels and not interpolated
         return {
             "K": 11 if interpolated else 2 if facts.wide and not facts.lean_on_graph else 3,
             "residual": False,
-            "dropout": (0.5 if interpolated else 0.7) if facts.wide else 0.1,
+            "dropout": 0.5 if facts.wide else 0.1,
             "filter_start": "low-pass" if facts.lean_on_graph else "flat",
             "filter_learning_rate": 0.001 if facts.lean_on_graph else 0.01,
             "filter_l2": 5e-4 if facts.few_labels else 0.0,
-        } | ({"hidden_size": 32, "l2": 4e-3} if held_back else {})
+        } | ({} if interpolated else super().defaults(options, facts))
 
     def layers(self, options: ChebNetOptions, n_outputs: int) -> list[Convolution | int]:
         names = "laplacian", "lambda_max", "direction", "max_degree"

@@ -30,9 +30,7 @@ class RenormalisedAggregation(Aggregation):
 
 @with_parameters
 class GCNOptions(NetworkOptions):
-    """hidden_size : int or "auto", default="auto"
-    "auto" is 64.
-    """
+    """hidden_size : int or "auto", default="auto" """
 
 
 class GCN(Family):

@@ -70,7 +70,6 @@ class RootAndNeighbours(Aggregation):
 @with_parameters
 class SAGEOptions(NetworkOptions):
     """hidden_size : int or "auto", default="auto"
-        "auto" is 64.
     aggregate : {"mean", "sum"}, default="mean"
         How a node's sources are joined. A sum counts weights in units of the training graph's mean.
     """
@@ -84,7 +83,8 @@ class SAGE(Family):
     Options = SAGEOptions
 
     def defaults(self, options: SAGEOptions, facts: Facts) -> dict[str, Any]:
-        return {"residual": False}  # the root's kernel is one already
+        # The root's kernel is a residual already.
+        return super().defaults(options, facts) | {"residual": False}
 
     def layer(self, options: SAGEOptions, units: int) -> RootAndNeighbours:
         return RootAndNeighbours(units, options.aggregate, options.weight_unit)
