@@ -151,10 +151,9 @@ def _add_training(parser: ArgumentParser, seconds: int) -> None:
     group = parser.add_argument_group("training")
     group.add_argument(
         "--model",
-        type=str.lower,
-        choices=["auto", "gat", "chebnet"],
+        type=_model,
         default="auto",
-        help="an ensemble of both families and simple models (auto), or one tuned network",
+        help="an ensemble of networks and simple models (auto), or one tuned network, such as gat",
     )
     group.add_argument(
         "--time-budget",
@@ -205,6 +204,17 @@ def _add_training(parser: ArgumentParser, seconds: int) -> None:
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def _model(text: str) -> str:
+    if (name := text.lower()) == "auto":
+        return name
+    from gnnauto.families import FAMILIES  # Too heavy for --help.
+
+    if name not in FAMILIES:
+        known = ", ".join(["auto", *FAMILIES])
+        raise ArgumentTypeError(f"invalid choice: {text!r} (choose from {known})")
+    return name
 
 
 def _number(kind: type, is_valid: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:

@@ -22,6 +22,7 @@ from gnnauto.cli.parts import Parts, choose_parts
 from gnnauto.cli.predict import outputs_for, read_tables
 from gnnauto.cli.training import train
 from gnnauto.estimators.tasks import Classes, task_for
+from gnnauto.families import FAMILIES
 from gnnauto.features import FeatureEncoder
 from gnnauto.features.leaks import LeakWarning, check_no_leak, check_no_twins
 from gnnauto.plot.report import render_report
@@ -89,7 +90,7 @@ def fit(args: Namespace) -> None:
     verdict, rivals = evaluation.compare(model, seen, test, args)
     if scorer is not None:
         read = encoder.table_.names if encoder.table_ else []
-        if graph.edge_table is not None and args.model != "chebnet":
+        if graph.edge_table is not None and _reads_edge_features(args.model):
             read += graph.edge_table.sources
         metrics |= scorer.scores(model, outputs, rivals)
         metrics |= scorer.importance(model, read, args.seed, seconds)
@@ -135,9 +136,15 @@ def _describe_options(args: Namespace, labelled: Labelled) -> list[str]:
         notes.append(f"The metric {args.metric} is that of the class {positive!r}.")
     if args.inductive:
         notes.append("Training sees only the training nodes and the edges among them.")
-    if args.model == "chebnet" and labelled.X.graph.edge_table is not None:
-        notes.append("ChebNet does not read edge features. For them, use --model gat or auto.")
+    if labelled.X.graph.edge_table is not None and not _reads_edge_features(args.model):
+        readers = " or ".join(filter(_reads_edge_features, [*FAMILIES, "auto"]))
+        title = FAMILIES[args.model].title
+        notes.append(f"{title} does not read edge features. For them, use --model {readers}.")
     return notes
+
+
+def _reads_edge_features(model: str) -> bool:
+    return model == "auto" or FAMILIES[model].reads_edge_features
 
 
 def _find_leaks(labelled: Labelled, parts: Parts, regression: bool) -> list[str]:

@@ -13,14 +13,17 @@ _FOR_PYTHON = {
     r"; load_tables\(.*?\) reads as in training": "",
     "Build it with the same edge_features.*": "Add --edge-features.",
     "Use inductive=False, on .*": "Leave out --inductive.",
+    r"or to \[\] if": "or to nothing if",
     "Build it with": "Read it with",
     r"weights=\.\.\.": "weight_column",
 }
 _OPTIONS = (*TABLE_OPTIONS, "time_budget", "max_trials", "direction", "inductive")
 _QUOTED = r"""(?<!\w)'[^']*'|"[^"]*\""""
 _VALUE = rf"{_QUOTED}|\[[^\]]*\]|\([^)]*\)|True|False|-?\d+|\.\.\."
-# A name that is also a plain word counts only before a value or a colon.
-_NAME = "|".join(name if "_" in name else f"{name}(?==)" for name in _OPTIONS)
+# A name that is also a plain word counts only where it is being set.
+_NAME = "|".join(
+    name if "_" in name else f"(?<=[Ss]et ){name}|{name}(?==| must be)" for name in _OPTIONS
+)
 _MENTION = re.compile(
     rf"{_QUOTED}|(?<![\w./-])(?P<name>{_NAME}|^target(?=:))\b(?:=(?P<value>{_VALUE}))?"
 )

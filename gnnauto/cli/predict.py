@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import Bunch
 
 from gnnauto.cli.arguments import TABLE_OPTIONS
-from gnnauto.cli.console import import_tensorflow_quietly
 from gnnauto.cli.files import write_predictions
 from gnnauto.cli.messages import in_command_terms
 from gnnauto.cli.outputs import claiming
@@ -60,6 +59,5 @@ def run(args: Namespace) -> None:
                 f"{args.model} holds no regressor, nor a classifier with probabilities."
             )
         graph = read_tables(args, None, table_options_of(model)).graph
-        import_tensorflow_quietly()
         write_predictions(args.out, graph, model, outputs_for(model, graph.nodes()))
     say(f"Wrote {graph.n_nodes:,} predictions to {args.out}.")

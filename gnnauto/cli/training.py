@@ -5,23 +5,20 @@ from typing import Any
 
 import pandas as pd
 
-from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
+from gnnauto.estimators import estimator_class
 from gnnauto.estimators.tasks import Classes, Task, task_for
+from gnnauto.families import FAMILIES
 from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
 from gnnauto.search.judge import Judge
 from gnnauto.search.splits import Fold, Labelled, make_folds
 from gnnauto.tables.summary import say
 
 _FEW_VALUES = 9  # R² needs two in each of five folds
-_TITLES = {"auto": "AutoGNN", "gat": "GAT", "chebnet": "ChebNet"}
-_CLASSIFIERS = {"auto": AutoGNNClassifier, "gat": GATClassifier, "chebnet": ChebNetClassifier}
-_REGRESSORS = {"auto": AutoGNNRegressor, "gat": GATRegressor, "chebnet": ChebNetRegressor}
 
 
 def train(args: Namespace, data: dict[str, Any], regression: bool, scoring: Any) -> tuple[Any, str]:
     """Give the fitted model and its title. `data` holds the arguments of a search's ``fit``."""
     task = task_for(data["y"], regression)
-    models: Any = _REGRESSORS if regression else _CLASSIFIERS
     shared = {"direction": args.direction, "inductive": args.inductive, "random_state": args.seed}
     search = {
         "time_budget": args.time_budget,
@@ -29,17 +26,22 @@ def train(args: Namespace, data: dict[str, Any], regression: bool, scoring: Any)
     }
     fewest = task.n_outputs if isinstance(task, Classes) else _FEW_VALUES
     if "X_val" not in data and len(data["y"]) <= fewest:
-        # ChebNet reaches further, which few labels need, but not on every directed graph.
-        is_directed = data["X"].graph.directed and args.direction == "forward"
-        family = args.model if args.model != "auto" else "gat" if is_directed else "chebnet"
-        say(f"With so few labels, nothing can be compared: using {_TITLES[family]}.")
-        return models[family](**shared).fit(data["X"], data["y"]), _TITLES[family]
+        family = args.model
+        if family == "auto":
+            # ChebNet reaches further, which few labels need, but not on every directed graph.
+            family = (
+                "gat" if data["X"].graph.directed and args.direction == "forward" else "chebnet"
+            )
+        say(f"With so few labels, nothing can be compared: using {FAMILIES[family].title}.")
+        network = estimator_class(family, regression)(**shared)
+        return network.fit(data["X"], data["y"]), FAMILIES[family].title
     if args.model == "auto":
-        model = models["auto"](max_trials=args.max_trials, **shared, **search)
-    else:
-        search |= _tuning_options(data, task, scoring, args)
-        model = TunerSearchCV(models[args.model](**shared), random_state=args.seed, **search)
-    return model.fit(**data), _TITLES[args.model]
+        auto: Any = AutoGNNRegressor if regression else AutoGNNClassifier
+        return auto(max_trials=args.max_trials, **shared, **search).fit(**data), "AutoGNN"
+    network = estimator_class(args.model, regression)(**shared)
+    search |= _tuning_options(data, task, scoring, args)
+    tuner = TunerSearchCV(network, random_state=args.seed, **search)
+    return tuner.fit(**data), FAMILIES[args.model].title
 
 
 def _tuning_options(

@@ -39,8 +39,9 @@ FIT = "fit nodes.csv edges.csv --target"
         (f"{FIT} label --split-column part --test-size 0.3", "own split names the test nodes"),
         (f"{FIT} label --split-column absent", "--split-column: nodes.csv has no column"),
         (f"{FIT} tier --missing-labels a b", "only the class 'c'"),
+        (f"{FIT} label --encoding klingon", "--encoding must be a name"),
         (f"{FIT} label --seed -1", "a whole number"),
-        (f"{FIT} label --model gcn", "invalid choice"),
+        (f"{FIT} label --model forest", "invalid choice"),
         (f"{FIT} label --out nodes.csv", "is a file, not a folder"),
         (f"{FIT} label --out .", "report.html exists"),
         ("predict absent nodes.csv edges.csv", "No such file or directory: absent"),
@@ -146,6 +147,7 @@ def test_repeated_records_stay_on_one_side_whatever_the_order_of_the_rows():
         ("Pass missing_labels=['n a', -1].", "--missing-labels 'n a' -1."),
         ("Pass split_column=[] if", "--split-column with nothing after it if"),
         ('Use direction="ignore" or directed=False.', "--direction ignore or --no-directed."),
+        ('Set decimal to "." or ",".', 'Set --decimal to "."'),
         ("The encoding of 'split_column' is directed.", "The encoding of 'split_column' is dir"),
     ],
 )

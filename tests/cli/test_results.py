@@ -27,6 +27,10 @@ from gnnauto.cli.files import as_inert_text, write_predictions
 from gnnauto.search.splits import Labelled
 
 FIT = "fit nodes.csv edges.csv --out run --target"
+WITHOUT_HEAVY_IMPORTS = (
+    "import runpy, sys; sys.modules.update(tensorflow=None, keras=None, matplotlib=None); "
+    "runpy.run_module('gnnauto', run_name='__main__')"
+)
 
 
 def probabilities(table):
@@ -133,7 +137,7 @@ def test_shuffled_tables_in_a_new_process(run, read, tmp_path):
         shuffled.to_csv(tmp_path / f"{name}.csv", index=False)
     arguments = ["predict", run.folder / "model.gnnauto", "nodes.csv", "edges.csv"]
     done = subprocess.run(
-        [sys.executable, "-m", "gnnauto", *arguments],
+        [sys.executable, "-c", WITHOUT_HEAVY_IMPORTS, *arguments],
         cwd=tmp_path,
         env={name: value for name, value in os.environ.items() if not name.startswith("TF_")},
         capture_output=True,
@@ -158,14 +162,16 @@ def test_predict_on_a_graph_that_was_never_seen(run, gnnauto, read):
     assert (is_fraud == (nodes["label"] == "fraud"))[nodes["label"] != ""].mean() > 0.82
 
 
-def test_two_labels_and_no_features(gnnauto, read):
+def test_one_graph_file_with_two_labels_and_no_features(gnnauto, read):
     club = nx.karate_club_graph()
-    nodes = pd.DataFrame({"id": range(34), "club": ["Mr. Hi", *[""] * 32, "Officer"]})
-    done = gnnauto(f"{FIT} club", nodes=nodes, edges=pd.DataFrame(club.edges, columns=["a", "b"]))
+    truth = [club.nodes[node]["club"] for node in club]
+    for node in range(1, 33):
+        del club.nodes[node]["club"]
+    nx.write_graphml(club, "club.graphml")
+    done = gnnauto("fit club.graphml --target club --out run")
     assert done.status == 0 and "there is no score" in done.out
     assert json.loads(Path("run/metrics.json").read_text())["score"] is None
-    assert gnnauto("predict run/model.gnnauto nodes.csv edges.csv").status == 0
-    truth = [club.nodes[node]["club"] for node in club]
+    assert gnnauto("predict run/model.gnnauto club.graphml").status == 0
     assert (read("predictions.csv")["prediction"] == truth).sum() >= 31
 
 
@@ -174,7 +180,7 @@ def test_files_with_no_header_and_the_target_by_position(gnnauto, read):
     nodes.to_csv("content", sep="\t", header=False, index=False)
     edges.to_csv("cites", sep="\t", header=False, index=False)
     options = "--target -1 --feature-columns 1 2 --model gat --max-trials 2 --test-size 0"
-    assert gnnauto(f"fit content cites {options}").status == 0
+    assert gnnauto(f"fit content --seed 0 cites {options}").status == 0
     assert load("gnnauto-run/model.gnnauto").n_features_in_ == 2
     assert "The effect of each parameter" in Path("gnnauto-run/report.html").read_text("utf-8")
     assert gnnauto("predict gnnauto-run/model.gnnauto content cites").status == 0
