@@ -63,7 +63,7 @@ class Evaluation:
         """Give the scores for metrics.json, from outputs for the test nodes."""
         # A small test set may lack a class, which scikit-learn would remark on for every resample.
         with warnings.catch_warnings(action="ignore"):
-            baselines = [
+            baselines: list[dict[str, Any]] = [
                 {"model": name, "uses_graph": uses_graph(name)}
                 | self._with_interval(self._widened(model, each))
                 for name, each in rivals.items()

@@ -43,7 +43,8 @@ class Parts(NamedTuple):
 
 def choose_parts(data: Labelled, split: np.ndarray | None, task: Task, args: Namespace) -> Parts:
     """Follow the table's own `split` if it has one. Labels are kept back if it names no test."""
-    records, notes = None, []
+    records = None
+    notes: list[str] = []
     if (groups := record_groups(data.X)) is not None:
         records = np.zeros(data.X.graph.n_nodes, int)
         records[data.X.positions] = groups

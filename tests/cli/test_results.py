@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score, log_loss, r2_score
+from sklearn.metrics import f1_score, log_loss, r2_score, roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -158,8 +158,9 @@ def test_predict_on_a_graph_that_was_never_seen(run, gnnauto, read):
     nodes["<b>city"] = "Pune"
     model = run.folder / "model.gnnauto"
     assert gnnauto("predict", model, "nodes.csv", "edges.csv", nodes=nodes, edges=edges).status == 0
-    is_fraud = read("predictions.csv")["prediction"] != "'=1+1"
-    assert (is_fraud == (nodes["label"] == "fraud"))[nodes["label"] != ""].mean() > 0.82
+    known = nodes["label"] != ""
+    fraud = read("predictions.csv")["probability_<script>$x^$"].astype(float)
+    assert roc_auc_score(nodes["label"][known] == "fraud", fraud[known]) > 0.75
 
 
 def test_one_graph_file_with_two_labels_and_no_features(gnnauto, read):

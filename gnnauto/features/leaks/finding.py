@@ -91,7 +91,7 @@ def find_leaks(examples: Nodes | Graphs, y: Any, regression: bool = False) -> tu
 def _key(examples: Nodes | Graphs, y: np.ndarray, regression: bool) -> Hashable:
     graph = examples.graph
     parts = graph.features_key, graph.structure_key, graph.edge_features_key, graph.ids_key
-    return parts, type(examples), content_key(examples.positions, y), regression
+    return parts, isinstance(examples, Nodes), content_key(examples.positions, y), regression
 
 
 # A search fits on the same folds again and again.

@@ -39,7 +39,7 @@ class Inputs(NamedTuple):
             values = sp.csc_array(values)
             columns = np.flatnonzero(np.diff(values.indptr) >= _FEWEST_VALUES)
         if only is not None:
-            columns = columns[np.array([self.names[at] in only for at in columns], bool)]
+            columns = columns[[self.names[at] in only for at in columns.tolist()]]
         step = max(1, _CHUNK_VALUES // max(1, len(self.rows)))
         for start in range(0, len(columns) if len(self.rows) else 0, step):
             chunk = values[:, (chosen := columns[start : start + step])]
