@@ -13,12 +13,11 @@ from gnnauto.features import parsing
 from gnnauto.features.columns import MAX_CATEGORIES, has_leading_zeros
 from gnnauto.graph.ids import examples
 from gnnauto.tables.numbers import Numbers
+from gnnauto.tables.plain import TRUTHS, plain_words
 from gnnauto.tables.table import Table
 
 _SAMPLE_ROWS = 1000
 _CELLS_NAMED = 30
-_TRUTHS = {"true": True, "false": False}
-_SPECIAL_WORDS = {*parsing.GAP_MARKS, *_TRUTHS, "inf", "infinity"}
 
 
 class Cells:
@@ -27,7 +26,6 @@ class Cells:
     def __init__(self, table: Table, decimal: str | None, trained: dict[str, Any]) -> None:
         self.table = table
         self.numbers = Numbers(table, decimal, trained)
-        self._gaps: dict[str, None] = {}
 
     def features(self, names: list[Hashable]) -> pd.DataFrame:
         """Give numbers, booleans and dates their dtypes, where a whole column is of one kind."""
@@ -39,7 +37,10 @@ class Cells:
                 styles[name] = {"text": True} if dtype.kind == "O" else {}
             return frame
         typed: dict[Hashable, Any] = self.numbers.read_plain(names)
-        typed |= self._read_words([name for name in names if name not in typed])
+        for name, column in plain_words(self.table, [name for name in names if name not in typed]):
+            is_text = column.dtype != bool
+            if is_text or not (self.numbers.trained_style(name) or {}).get("text"):
+                typed[name], styles[name] = column, {"text": True} if is_text else {}
         frame = pd.DataFrame(
             {name: typed[name] if name in typed else self._typed(name) for name in names}, rows
         )
@@ -87,9 +88,9 @@ class Cells:
         trained = self.numbers.trained_style(name) or {}
         if trained.get("text"):
             return None
-        if len(sample) and sample.str.lower().isin(_TRUTHS).all():
+        if len(sample) and sample.str.lower().isin(TRUTHS).all():
             truth = filled.str.lower()
-            if truth.dropna().isin(_TRUTHS).all():
+            if truth.dropna().isin(TRUTHS).all():
                 return (truth == "true").astype("boolean" if truth.hasnans else bool)
         bare = parsing.split_units(sample)[0]
         read = [parsing.bare_numbers(bare, mark).count() for mark in ".,"]
@@ -126,7 +127,7 @@ class Cells:
     def note_merges(self, cells: pd.Series, values: pd.Series) -> None:
         """Name the distinct cells that have become one value, or missing."""
         is_gap = values.isna().to_numpy()
-        self._gaps |= dict.fromkeys(cell for cell in cells[is_gap].tolist() if cell != "")
+        self.numbers.gaps |= dict.fromkeys(cell for cell in cells[is_gap].tolist() if cell != "")
         if values.dtype == cells.dtype and (values[~is_gap] == cells[~is_gap]).all():
             return
         is_merged = values.duplicated(keep=False).to_numpy() & ~is_gap
@@ -140,31 +141,10 @@ class Cells:
             )
 
     def note_gaps(self, meaning: str) -> None:
-        if self._gaps:
-            marks = examples(self._gaps, _CELLS_NAMED)
+        if self.numbers.gaps:
+            marks = examples(self.numbers.gaps, _CELLS_NAMED)
             self.table.notes.append(f"In {self.table.title}, these count {meaning}: {marks}.")
-            self._gaps = {}
-
-    def _read_words(self, names: list[Hashable]) -> dict[Hashable, Any]:
-        """Read, many at a time, short columns of True and False, or of plain words."""
-        found: dict[Hashable, Any] = {}
-        for batch in self.table.batches(names if self.table.n_rows <= _SAMPLE_ROWS else []):
-            encoded = self.table.text(batch).combine_chunks().dictionary_encode()
-            cells = pd.Series(encoded.dictionary.to_pylist(), dtype=object)
-            codes = encoded.indices.to_numpy().reshape(len(batch), -1)
-            lower = cells.str.lower()
-            has_one_spelling = ~lower.duplicated(keep=False).to_numpy()
-            is_word = cells.str.fullmatch("[A-Za-z][A-Za-z0-9_]*") & ~lower.isin(_SPECIAL_WORDS)
-            are_words = (is_word.to_numpy(bool) & has_one_spelling)[codes].all(axis=1)
-            are_truths = (lower.isin(_TRUTHS).to_numpy() & has_one_spelling)[codes].all(axis=1)
-            is_true = (lower == "true").to_numpy()
-            for at, name in enumerate(batch if self.table.n_rows else []):
-                if are_truths[at] and not (self.numbers.trained_style(name) or {}).get("text"):
-                    found[name], self.numbers.styles[name] = is_true[codes[at]], {}
-                elif are_words[at] or are_truths[at]:
-                    found[name] = pd.arrays.ArrowStringArray(self.table.columns[name])
-                    self.numbers.styles[name] = {"text": True}
-        return found
+            self.numbers.gaps.clear()
 
     def _typed(self, name: Hashable) -> Any:
         codes, distinct = pd.factorize(self.table[name])

@@ -77,7 +77,7 @@ def check_one_kind(
         "are one kind, "
     )
     if are_two:
-        raise ValueError(problem + "call the columns source and target.")
+        raise ValueError(problem + "head the columns source and target, with no comment above.")
     warnings.warn(problem + "name them in edge_columns.", UserWarning, stacklevel=4)
 
 

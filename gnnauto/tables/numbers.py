@@ -6,31 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from gnnauto.features import parsing
 from gnnauto.features.table import loose_name
 from gnnauto.tables.layout import WHITESPACE
+from gnnauto.tables.plain import SHOWS_MARK, matches, plain_columns
 from gnnauto.tables.table import Table
 
 # How a column was written: "text", "decimal", "unit", "percent", "unclear" or "day_first".
 Style = dict[str, Any]
 
 _SAMPLE_ROWS = 1000
-_HEAD_ROWS = 20
-_WHOLE = r"^(-?[1-9]\d{0,14}|0)?$"
-_FRACTION = r"^(-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d+)?)?$"
-# A number whose mark cannot be a separator of thousands.
-_SHOWING = (
-    r"^[-+($€£¥₹ ]*(?:\d[\d{group}' ]*{mark}(?:\d\d?|\d{{4,}})"
-    r"|(?:0|\d[\d{group}' ]{{3,}}){mark}\d+)"
-    r"(?:[eE][+-]?\d+)?\D*$"
-)
-_SHOWS = {
-    ".": _SHOWING.format(mark=r"\.", group=","),
-    ",": _SHOWING.format(mark=",", group="."),
-}
 
 
 class Numbers:
@@ -39,6 +25,8 @@ class Numbers:
     def __init__(self, table: Table, decimal: str | None, trained: dict[str, Any]) -> None:
         self.table, self._decimal, self._trained = table, decimal, trained
         self.styles: dict[Hashable, Style] = {}
+        # The cells that were read as missing, in the order met.
+        self.gaps: dict[str, None] = {}
 
     def conventions(self) -> dict[str, Any]:
         """Give what a later file needs in order to be read alike, in plain values."""
@@ -57,24 +45,15 @@ class Numbers:
         """Read, many at a time, the columns of bare numbers in which no two cells become one."""
         special = {"text", "unit", "percent"}
         names = [name for name in names if not special & (self.trained_style(name) or {}).keys()]
-        if not names or not self.table.n_rows:
-            return {}
-        head = self.table.sample(names, _HEAD_ROWS).text(names).combine_chunks()
-        is_whole, is_plain, shows_point = (
-            _matches(head, pattern).reshape(len(names), -1)
-            for pattern in (_WHOLE, _FRACTION, _SHOWS["."])
-        )
-        is_whole, is_plain = is_whole.all(axis=1), is_plain.all(axis=1)
-        is_clear = dict(zip(names, shows_point.any(axis=1), strict=True))
         found: dict[Hashable, np.ndarray] = {}
-        for chosen, kind in ((is_whole, pa.int64()), (is_plain & ~is_whole, pa.float64())):
-            for batch in self.table.batches([names[at] for at in np.flatnonzero(chosen)]):
-                for name, numbers in _cast(self.table, batch, kind).items():
-                    style: Style | None = {}
-                    if kind == pa.float64():
-                        style = {"decimal": "."} if is_clear[name] else self._point_style(name)
-                    if style is not None:
-                        found[name], self.styles[name] = numbers, style
+        for mark in (None, ".", ",") if self.table.n_rows else ():
+            names = [name for name in names if name not in found]
+            for name, numbers, is_clear in plain_columns(self.table, names, mark, self.gaps):
+                style: Style | None = {} if mark is None else {"decimal": mark}
+                if mark is not None and not is_clear:
+                    style = self._settle(name, has_comma=mark == ",", is_mixed=True)
+                if style is not None and style.get("decimal") == mark:
+                    found[name], self.styles[name] = numbers, style
         return found
 
     def read(self, text: pd.Series) -> pd.Series:
@@ -104,15 +83,6 @@ class Numbers:
         if numbers.count() == text.count() and numbers.fillna(0).any():
             self._check_unit(text, style)
         return numbers
-
-    def _point_style(self, name: Hashable) -> Style | None:
-        """Settle a column of bare numbers, some like 1.234; None leaves it to `read`."""
-        style = self._settle(name, has_comma=False, is_mixed=True)
-        if style is None or style["decimal"] == ",":
-            return None
-        if style.get("unclear") and _matches(self.table.text([name]), _SHOWS["."]).any():
-            return {"decimal": "."}
-        return style
 
     def _settle(self, name: Hashable, has_comma: bool, is_mixed: bool) -> Style | None:
         """Find the mark of a column such as 1.234, 12.500. A mixed one also has some like 980."""
@@ -155,48 +125,8 @@ class Numbers:
             return set()
         names = [n for n, cells in self.table.columns.items() if not isinstance(cells, pd.Series)]
         cells = self.table.sample(names, _SAMPLE_ROWS).text(names).combine_chunks()
-        return {mark for mark, pattern in _SHOWS.items() if _matches(cells, pattern).any()}
+        return {mark for mark, pattern in SHOWS_MARK.items() if matches(cells, pattern).any()}
 
     @cached_property
     def _respelt_styles(self) -> dict[str, Style]:
         return {loose_name(name): style for name, style in self._trained["columns"].items()}
-
-
-def _matches(text: Any, pattern: str) -> np.ndarray:
-    return np.asarray(pc.match_substring_regex(text, pattern))
-
-
-def _cast(table: Table, names: list[Hashable], kind: pa.DataType) -> dict[Hashable, np.ndarray]:
-    text = table.text(names)
-    text = text if len(names) == 1 else pa.chunked_array([text.combine_chunks()])
-    is_blank = pc.equal(text, "")
-    try:
-        cast = (pc.if_else(is_blank, None, text) if pc.any(is_blank).as_py() else text).cast(kind)
-    except pa.ArrowInvalid:
-        if len(names) == 1:
-            return {}
-        halves = names[: len(names) // 2], names[len(names) // 2 :]
-        return _cast(table, halves[0], kind) | _cast(table, halves[1], kind)
-    numbers = cast.to_numpy().reshape(len(names), -1)
-    blanks = is_blank.to_numpy().reshape(numbers.shape)
-    # Arrow also reads "007", "0x1F" and "nan". Beyond 2**53, floats have lost their last digits.
-    is_odd = _matches(text, r"^[+-]?0[\dxX]").reshape(numbers.shape)
-    if numbers.dtype.kind == "f":
-        is_odd = is_odd | ~(blanks | (np.abs(numbers) < 2**53))
-    is_fine = ~is_odd.any(axis=1)
-    counts = _count_distinct(numbers)
-    # Each cell's number is its own, unless a column has more distinct cells than numbers.
-    if (counts < np.count_nonzero(~blanks, axis=1)).any():
-        codes = text.combine_chunks().dictionary_encode().indices.to_numpy().reshape(numbers.shape)
-        is_fine &= _count_distinct(codes) - blanks.any(axis=1) == counts
-    stays_whole = ~blanks.any(axis=1) & (kind == pa.int64())
-    return {
-        names[at]: numbers[at].astype(np.int64, copy=False) if stays_whole[at] else numbers[at]
-        for at in np.flatnonzero(is_fine)
-    }
-
-
-def _count_distinct(rows: np.ndarray) -> np.ndarray:
-    """Count the distinct values of each row, NaN aside."""
-    ordered = np.sort(rows, axis=1)
-    return np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1) + ~np.isnan(ordered[:, 0])

@@ -24,6 +24,7 @@ _PART_IN_NAME = re.compile("|".join(_PARTS), re.IGNORECASE)
 _NO_PART = (UNUSED, "unlabelled", "unlabeled")
 _MASK_WORDS = {"mask", "masks", "split", "set", "idx", "flag", "is", "in", "for", "node", "nodes"}
 _SPLIT_WORDS = {"split", "set", "subset", "partition", "mask", "fold"}
+_SPLIT_IN_NAME = re.compile("|".join(sorted(_SPLIT_WORDS)), re.IGNORECASE)
 _TRUE, _FALSE = ("true", "t", "yes", "1", "1.0"), ("false", "f", "no", "0", "0.0")
 _SAMPLE_ROWS = 100
 
@@ -102,7 +103,7 @@ def _text_columns(table: Table, names: list[Hashable]) -> list[Hashable]:
     return [
         name
         for name, has in zip(names, has_part, strict=True)
-        if has or _SPLIT_WORDS.intersection(name_words(name))
+        if has or _SPLIT_IN_NAME.search(str(name))
     ]
 
 

@@ -196,7 +196,9 @@ class TextFile(Grid):
             if cell.endswith(("\n", "\r")) and self.separator in cell
         ]
         spans = np.zeros(table.num_rows, bool)
-        for column in table.columns:
+        # With all of a short file in view, one look shows whether it has any quote.
+        has_quotes = not self._is_all_seen or any('"' in line for line in self._lines)
+        for column in table.columns if has_quotes else ():
             if may_hold(column, "\n") or may_hold(column, "\r"):
                 has_break = pc.match_substring_regex(column, "[\r\n]").to_numpy()
                 spans |= has_break & pc.match_substring(column, self.separator).to_numpy()

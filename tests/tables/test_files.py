@@ -100,7 +100,7 @@ def test_other_formats(load, suffix):
         return buffer.getvalue()
 
     tables = map(saved, frames) if suffix else frames
-    check(load(*tables, suffix=suffix, weight_column=2, directed=True))
+    check(load(*tables, suffix=suffix or "", weight_column=2, directed=True))
 
 
 @pytest.mark.parametrize("separator", [",", "\t", " ", "   "])
