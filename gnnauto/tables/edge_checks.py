@@ -34,8 +34,9 @@ def refuse_matrix(edges: Table) -> None:
             continue
         headings = [str(edges[name].iloc[0] if top else name) for name in inner]
         sides = {str(cell) for cell in edges[columns[0]].iloc[top:]}
-        is_labelled = size < len(columns) and sides.issuperset(headings)
-        has_own_headings = edges.has_header and not all(h.isdigit() for h in headings)
+        has_own_headings = edges.has_header and not all(str(name).isdigit() for name in inner)
+        is_labelled = size < len(columns) and len(sides.intersection(headings)) == len(inner)
+        is_labelled &= not (top and edges.has_header)
         looks_so = (
             not square.diagonal().any()
             or np.isin(square, (0, 1)).all()
@@ -55,30 +56,28 @@ def check_one_kind(
     """Refuse ends such as users and films, where one id would stand for one of each."""
     kinds = [names.kind_named(name) for name in ends]
     spaces = {match[1] for n in ends if (match := re.search(r"_ID\((.*)\)", str(n)))}
-    are_two = (
-        len(spaces) > 1
-        or (None not in kinds and kinds[0] != kinds[1])
-        or any(re.match(r"%\s*bip\b", line) for line in edges.comments[:1])
-    )
-    if not are_two and (were_named or not _may_be_two(ends, kinds)):
+    is_declared = len(spaces) > 1 or any(re.match(r"%\s*bip\b", c) for c in edges.comments[:1])
+    are_unlike = None not in kinds and kinds[0] != kinds[1]
+    if not (is_declared or are_unlike) and (were_named or not _may_be_two(ends, kinds)):
         return
     first, second = (edges.text([name]) for name in ends)
     shared = first.filter(pc.is_in(first, pc.unique(second)))
     own = names.kind_named(id_name)
-    if not len(shared) and own in kinds and None not in kinds and kinds[0] != kinds[1]:
+    if not len(shared) and are_unlike and own in kinds:
         foreign = second if own == kinds[0] else first
         shared = foreign.filter(pc.is_in(foreign, nodes.text([id_name]).combine_chunks()))
     if not len(shared):
         return
     problem = (
-        f"In {edges.title}, {ends[0]!r} and {ends[1]!r} {'are' if are_two else 'may be'} two kinds "
-        f"of id, but {examples(pc.unique(shared[:1000]).to_pylist())} occur as both, and each "
-        "would be one node. Give each kind its own ids, such as u1 and m1, in DataFrames. If they "
-        "are one kind, "
+        f"In {edges.title}, {ends[0]!r} and {ends[1]!r} {'are' if is_declared else 'may be'} two "
+        f"kinds of id, but {examples(pc.unique(shared[:1000]).to_pylist())} occur as both, and "
+        "each would be one node. Give each kind its own ids, such as u1 and m1, in DataFrames."
     )
-    if are_two:
-        raise ValueError(problem + "head the columns source and target, with no comment above.")
-    warnings.warn(problem + "name them in edge_columns.", UserWarning, stacklevel=4)
+    if not (is_declared or were_named):
+        problem += " If they are one kind, name them in edge_columns."
+    if is_declared or (are_unlike and not were_named):
+        raise ValueError(problem)
+    warnings.warn(problem, UserWarning, stacklevel=4)
 
 
 def _may_be_two(ends: list[Hashable], kinds: list[int | None]) -> bool:
@@ -87,9 +86,8 @@ def _may_be_two(ends: list[Hashable], kinds: list[int | None]) -> bool:
     if not all(len(parts) == 2 and parts[1] == "id" for parts in words):
         return False
     stems = {parts[0].rstrip("0123456789") for parts in words}
-    says_direction = stems & {*names.SOURCE_WORDS, *names.TARGET_WORDS, "start", "end"}
-    is_one = kinds[0] is not None and kinds[0] == kinds[1]
-    return len(stems) == 2 and min(map(len, stems)) > 1 and not says_direction and not is_one
+    is_one = stems & names.ROLE_WORDS or (kinds[0] is not None and kinds[0] == kinds[1])
+    return len(stems) == 2 and min(map(len, stems)) > 1 and not is_one
 
 
 def undirected_rows(edges: Table) -> np.ndarray:

@@ -157,6 +157,8 @@ def build_graph(parts: GraphParts, unknown_nodes: str, notes: list[str]) -> Grap
         mask[mask.copy()] = _is_blank(end[mask])
     strangers = pd.concat([end[mask] for end, mask in zip(ends, unknown, strict=True)])
     _refuse_lists(strangers, index)
+    if empty := [end.name for end, mask in zip(ends, blank, strict=True) if mask.all()]:
+        raise ValueError(f"The edge column {empty[0]!r} is blank in every row. Check edge_columns.")
     if unknown_nodes != "error" and np.all(unknown):
         raise UnmatchedIdError(
             f"No edge names any node: the edges have {examples(strangers.unique())}, and the nodes "

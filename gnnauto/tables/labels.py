@@ -97,7 +97,13 @@ def _label_values(
         if pd.api.types.infer_dtype(written) == "string":
             cells.numbers.styles[name] = {"text": True}
         return written.where(text.notna())
-    return cells.words(text, counts)
+    return cells.words(_in_usual_form(text, counts), counts)
+
+
+def _in_usual_form(text: pd.Series, counts: np.ndarray) -> pd.Series:
+    """Write labels that differ only in their Unicode form, as "ｏｋ" and "ok" do, as most are."""
+    by_count = text.iloc[np.argsort(-counts, kind="stable")]
+    return by_count.groupby(parsing.as_text(by_count)).transform("first").reindex(text.index)
 
 
 def _are_digits(text: pd.Series) -> bool:

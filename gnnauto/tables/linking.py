@@ -1,5 +1,6 @@
 """Reading the two tables, each with what the other tells of it, and settling each column's part."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -113,7 +114,7 @@ def _resolve(table: Table, columns: Any, option: str) -> list[Hashable]:
 def _headings(columns: list[Any]) -> list[str]:
     """Give the names that a header must hold: not positions, nor names of our own making."""
     names = [name for name in columns if isinstance(name, str) and whole_number(name) is None]
-    return [name for name in names if not name.startswith("column_") and not name.endswith(")")]
+    return [name for name in names if not re.fullmatch(r"column_\d+|\(.*\)|.* \(\d+\)", name)]
 
 
 def _read_nodes(source: Source, edges: Source, given: list[Any]) -> Table:

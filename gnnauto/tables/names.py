@@ -12,12 +12,17 @@ TARGET_WORDS = {
 TIME_WORDS = {"time", "timestamp", "year", "date"}
 QUANTITY_WORDS = {"weight", "count", "amount", "rating", "score", "time", "timestamp", "year"}
 ORDER_WORDS = {"rank", "ranking", "order", "position", "place", "degree", "age"}
+# Parts that things of any one kind play for each other.
+ROLE_WORDS = {
+    *(*SOURCE_WORDS, *TARGET_WORDS, "start", "end", "head", "tail", "left", "right", "other"),
+    *("parent", "child", "friend", "neighbor", "neighbour", "contact", "related", "linked"),
+    *("caller", "callee", "buyer", "seller", "following", "followed", "first", "second"),
+}
 
 # Nouns for things that have ids. Those of one line may be the same things.
 _KINDS = (
     "user person people customer client member author actor employee student patient player "
-    "account reviewer friend manager buyer seller caller callee contact owner parent child "
-    "sender receiver recipient payer payee follower followee",
+    "account reviewer manager",
     "item product movie film book song track game app video asin recipe "
     "paper article document doc page post",
     "business shop store merchant restaurant company venue hotel",

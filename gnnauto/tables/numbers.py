@@ -61,6 +61,8 @@ class Numbers:
         style: Style = {}
         if mark := parsing.decimal_mark(text):
             style["decimal"] = mark
+        if mark == self.table.separator == ",":
+            self.table.notes.append(f"In column {text.name!r}, a comma marks decimals.")
         numbers = parsing.parse_numbers(text, mark or ".")
         is_marked = text.str.contains(r"\d[.,]\d{3}").fillna(False).to_numpy(bool)
         if mark is None and (is_unclear := is_marked & numbers.notna().to_numpy()).any():

@@ -147,6 +147,7 @@ def test_the_options_read_later_tables_by_name(load, pairs):
         (["250", "250.0", "3.1", "3.10"], None, ["250", "250.0", "3.1", "3.10"]),
         (["18 or under", "18", "19"], None, ["18 or under", "18", "19"]),
         (["NAT", "DNS", "Nan", "\\N"], None, ["NAT", "DNS", "Nan"]),
+        (["ｏｋ", "ok", "ok", "", "℃"], None, ["ok", "ok", "ok", "℃"]),
         (["AaBb", "aabb", "AABB"], None, ["AaBb", "aabb", "AABB"]),
         (["1", "2", "unknown", "Unknown", "?"], None, [1, 2]),
         (["ok", "bad", "unknown"], None, ["ok", "bad", "unknown"]),

@@ -93,10 +93,16 @@ def test_two_kinds_of_id_that_share_numbers_are_refused(load, edges):
 @pytest.mark.filterwarnings("error")
 def test_two_kinds_of_id_that_are_apart_or_unsure(load):
     assert load(NODES, "userId,movieId\n1,3\n2,4\n").graph.n_edges == 2
-    assert load(NODES, "user_id,friend_id\n1,2\n2,3\n").graph.n_edges == 2
+    for header in ("user_id,friend_id", "post_id,parent_id"):
+        assert load(NODES, header + "\n1,2\n2,3\n").graph.n_edges == 2
     with pytest.warns(UserWarning, match="may be two kinds"):
         load(NODES, "donor_id,charity_id\n1,2\n2,3\n")
     load(NODES, "donor_id,charity_id\n1,2\n2,3\n", edge_columns=(0, 1))
+
+
+def test_a_square_edge_list_is_no_matrix(load):
+    edges = "src,dst,w,day\n4,1,2,3\n1,2,0,1\n2,3,1,0\n3,4,1,1\n"
+    assert load(NODES, edges).graph.n_edges == 4
 
 
 def test_rows_that_gephi_marks_undirected_go_both_ways(load, pairs):
