@@ -1,6 +1,6 @@
-"""Time load_tables on large CSV files with text ids, beside the time to parse them.
+"""Time load_tables on long CSV files with text ids and on a wide one, beside their parsing.
 
-python benchmarks/tables.py [--nodes 1000000] [--edges 10000000]
+python benchmarks/tables.py [--nodes 1000000] [--edges 10000000] [--columns 10000]
 """
 
 import argparse
@@ -39,6 +39,15 @@ def write_tables(folder, n_nodes, n_edges):
     return paths
 
 
+def write_wide_tables(folder, n_columns):
+    nodes = pd.DataFrame(np.random.default_rng(0).normal(size=(3, n_columns))).add_prefix("x")
+    nodes = pd.concat([pd.DataFrame({"id": list("abc"), "label": list("uvu")}), nodes], axis=1)
+    paths = folder / "wide.csv", folder / "few.csv"
+    nodes.to_csv(paths[0], index=False)
+    paths[1].write_text("source,target\na,b\nb,c\n")
+    return paths
+
+
 def fastest(job, repeats):
     seconds = []
     for _ in range(repeats):
@@ -49,19 +58,26 @@ def fastest(job, repeats):
     return min(seconds)
 
 
+def compare(title, paths, repeats):
+    ours = fastest(lambda: load_tables(*paths, target="label"), repeats)
+    print(f"{title}\n{'load_tables':20}{ours:7.2f} s")
+    for name, read in (("pyarrow.csv", pyarrow.csv.read_csv), ("pandas.read_csv", pd.read_csv)):
+        theirs = fastest(lambda read=read: [read(path) for path in paths], repeats)
+        print(f"{name:20}{theirs:7.2f} s   load_tables takes {ours / theirs:.1f} times that")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=1_000_000)
     parser.add_argument("--edges", type=int, default=10_000_000)
+    parser.add_argument("--columns", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         paths = write_tables(Path(folder), options.nodes, options.edges)
-        ours = fastest(lambda: load_tables(*paths, target="label"), options.repeats)
-        print(f"{'load_tables':20}{ours:7.2f} s")
-        for name, read in (("pyarrow.csv", pyarrow.csv.read_csv), ("pandas.read_csv", pd.read_csv)):
-            theirs = fastest(lambda read=read: [read(path) for path in paths], options.repeats)
-            print(f"{name:20}{theirs:7.2f} s   load_tables takes {ours / theirs:.1f} times that")
+        compare(f"{options.nodes:,} nodes, {options.edges:,} edges", paths, options.repeats)
+        paths = write_wide_tables(Path(folder), options.columns)
+        compare(f"3 nodes, {options.columns:,} columns", paths, options.repeats)
 
 
 if __name__ == "__main__":

@@ -227,7 +227,7 @@ def _is_blank(end: pd.Series) -> np.ndarray:
 def _new_ids(strangers: pd.Series, ids: pd.Series) -> pd.Series:
     """Give each id once, written as the node table's are. "12.0" is the node 12."""
     distinct = strangers.drop_duplicates().tolist()
-    are_numbers = ids.dtype.kind in "iuf"
+    are_numbers = id_series(ids, "node ids").dtype.kind in "iu"
 
     def written(one: Any) -> Any:
         number = whole_number(one)

@@ -41,7 +41,7 @@ def read_graph(path: Path, suffix: str, encoding: str) -> dict[str, Table]:
     edges = _attributes([data for *_, data in links], graph, "edge")
     ends = pd.DataFrame([link[:2] for link in links], columns=ENDS)
     if suffix == ".net":
-        nodes = nodes.drop(columns="id", errors="ignore")
+        nodes = nodes.drop(columns=["id", "x", "y", "shape"], errors="ignore")  # How to draw it.
     if suffix == ".gexf":
         edges = edges.drop(columns="id", errors="ignore")
     if "label" in nodes and nodes["label"].astype(str).tolist() == list(map(str, keys)):

@@ -24,6 +24,7 @@ class Grid(ABC):
 
     def __init__(self, title: str, role: str, rows: layout.Rows) -> None:
         self.title, self.role, self.rows = title, role, rows
+        # The comments that open the file. The last is also the first of the rows.
         self.comments: list[str] = []
         if not any(map(any, rows)):
             raise RefusedError(f"{title} is empty.")
@@ -76,7 +77,7 @@ class Grid(ABC):
             count = len(above[-1])
             if 1 < count != self.width and not layout.is_remark(texts[-1]):
                 raise self._ragged(texts[-1], count)
-        return list(dict.fromkeys([*self.comments[:4], *texts]))
+        return [*self.comments[:-1], *texts]
 
     def _ragged(self, row: Any, count: int) -> RefusedError:
         lists = f" A row of neighbours for each node is a layout that is not read. {OTHER_LAYOUT}"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -14,7 +15,7 @@ from gnnauto.graph.ids import examples, id_series, whole_number
 from gnnauto.tables import edge_checks, roles
 from gnnauto.tables.ends import id_cells, node_ids
 from gnnauto.tables.graph_files import ENDS
-from gnnauto.tables.layout import MAX_ROWS_ABOVE, Hints
+from gnnauto.tables.layout import MAX_ROWS_ABOVE, SAMPLE_ROWS, Hints
 from gnnauto.tables.names import is_named_id
 from gnnauto.tables.reading import Source
 from gnnauto.tables.table import INDEX, OTHER_LAYOUT, Table
@@ -83,7 +84,7 @@ def link_tables(
         raise ValueError(f"The split column {both[0]!r} cannot also be a feature.")
 
     given = [weight_column, *listed(edge_columns), *listed(edge_feature_columns)]
-    edges = _read_edges(edge_source, nodes.text(candidates), given, adds_nodes)
+    edges = _read_edges(edge_source, _ids_met(nodes, candidates, edge_source), given, adds_nodes)
     edge_checks.refuse_matrix(edges)
     weight = None if weight_column is None else edges.column(weight_column, "weight_column")
     edge_features = _resolve(edges, edge_feature_columns, "edge_feature_columns")
@@ -126,6 +127,16 @@ def _read_nodes(source: Source, edges: Source, given: list[Any]) -> Table:
     if not table.n_rows:
         raise ValueError(f"{table.title} has no rows, but a graph needs at least one node.")
     return table
+
+
+def _ids_met(nodes: Table, candidates: list[Hashable], edges: Source) -> pa.ChunkedArray:
+    """Give the candidates' cells, less those of columns that only a heading could match."""
+    cells = {cell for row in edges.rows[1:SAMPLE_ROWS] for cell in row} - {""}
+    if len(candidates) < 2 or not cells:
+        return nodes.text(candidates if edges.rows else [])
+    is_met = pc.is_in(nodes.text(candidates), pa.array(cells, pa.large_string())).to_numpy()
+    met = list(compress(candidates, is_met.reshape(len(candidates), -1).any(axis=1)))
+    return nodes.text(met or candidates)
 
 
 def _read_edges(source: Source, ids: pa.ChunkedArray, given: list[Any], adds_nodes: bool) -> Table:

@@ -125,6 +125,12 @@ def find_ends(
     if len(names) > 2:
         shares = coverage(nodes, [id_name], edges, names)[0]
         holding = [name for name, share in zip(names, shares, strict=True) if share >= 0.5]
+        if len(holding) == len(names) > 3 and not edges.has_header:
+            raise ValueError(
+                f"Each of the {len(names):,} columns of {edges.title} holds node ids. A row of "
+                "neighbours, or a row of sources above a row of targets, is a layout that is not "
+                f"read. {OTHER_LAYOUT.format(role='edge')}"
+            )
         if len(holding) != 2:
             problem = "More than two" if len(holding) > 2 else "Fewer than two"
             raise ValueError(
@@ -238,7 +244,7 @@ def _may_be_ids(nodes: Table, name: Hashable) -> bool:
     column = nodes.columns[name]
     if not isinstance(column, pd.Series):
         return True
-    return column.dtype.kind not in "bmM" and (name == INDEX or nodes.holds_scalars(name))
+    return column.dtype.kind not in "bmM" and nodes.holds_scalars(name)
 
 
 def _is_thing(name: Hashable, ends: list[Hashable]) -> bool:

@@ -80,11 +80,10 @@ class Table:
         raise ValueError(f"{option}: {self.title} has no column {key!r}. {listing}")
 
     def holds_scalars(self, name: Hashable) -> bool:
-        """Say whether a column's cells are single values, not lists or records."""
+        """Say whether a column's cells are not lists or records. A tuple may be an id."""
         column = self.columns[name]
-        return not isinstance(column, pd.Series) or not pd.api.types.is_list_like(
-            first_value(column)
-        )
+        cell = first_value(column) if isinstance(column, pd.Series) else None
+        return isinstance(cell, tuple) or not pd.api.types.is_list_like(cell)
 
     def text(self, names: Sequence[Hashable]) -> pa.ChunkedArray:
         """Give the cells of some columns as text, one column after the other."""

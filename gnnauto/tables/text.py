@@ -56,8 +56,6 @@ class TextFile(Grid):
         rows, self._starts = layout.split_lines(self._lines, self.separator)
         super().__init__(path.name, role, rows)
         self.comments = [line.strip() for line in head[: n_comments + 1] if line.strip()]
-        if not n_comments and rows[0]:
-            self.comments = []
 
     def read(self, hints: layout.Hints) -> Table:
         table = super().read(hints)
@@ -116,17 +114,14 @@ class TextFile(Grid):
         if not body and self._is_all_seen:
             return text_table([()] * self.width)
         spaced = self.separator + " "
-        padded = self.width > 1 and all(
-            line.count(spaced) >= max(1, self.width - 2) for line in body
+        is_spaced = self.separator == layout.WHITESPACE or (
+            self.width > 1 and all(line.count(spaced) >= max(1, self.width - 2) for line in body)
         )
         with self._open() as stream:
             stream.read(self._n_bytes_above + len("".join(self._lines[:first_line]).encode()))
-            if padded or self.separator == layout.WHITESPACE:
-                table = self._read_padded(stream)
-            else:
-                table = self._read_with_arrow(stream)
+            table = self._read_padded(stream) if is_spaced else self._read_with_arrow(stream)
         limits.check_rows(table, self.title)
-        self._refuse_stray_quotes(table)
+        self._refuse_stray_quotes(table, is_spaced)
         return table
 
     def _read_padded(self, stream: pa.NativeFile) -> pa.Table:
@@ -188,7 +183,7 @@ class TextFile(Grid):
             return table
         return pa.table([c.fill_null("") if c.null_count else c for c in table.columns], names)
 
-    def _refuse_stray_quotes(self, table: pa.Table) -> None:
+    def _refuse_stray_quotes(self, table: pa.Table, is_spaced: bool) -> None:
         """Find a cell that has swallowed the rows after it, up to another quote or the end."""
         cells = [
             cell
@@ -205,17 +200,19 @@ class TextFile(Grid):
         if spans.any():
             shapes = [_only_shape(column[:1000].filter(~spans[:1000])) for column in table.columns]
             for row in zip(*(c.filter(spans).to_pylist() for c in table.columns), strict=True):
-                if self._reads_as_several(row, shapes):
+                if self._reads_as_several(row, shapes, is_spaced):
                     cells.append(max(row, key=lambda cell: len(cell.splitlines())))
                     break
         if cells:
             raise RefusedError(
                 f"{self.title} has a quote that is never closed on its own line, before "
                 f"{examples(cells[-1:])}, so it swallows the rows that follow. Remove it, or put "
-                "the cell in quotes and double those inside."
+                "the cell in quotes and double those inside. If it is one cell, give a DataFrame."
             )
 
-    def _reads_as_several(self, row: tuple[str, ...], shapes: list[str | None]) -> bool:
+    def _reads_as_several(
+        self, row: tuple[str, ...], shapes: list[str | None], is_spaced: bool
+    ) -> bool:
         """Say whether a row's lines would each be a row too, were its quotes ordinary text."""
         cells = [c if re.search("[\r\n]", c) else c.replace(self.separator, "_") for c in row]
         at = None if self.separator == layout.WHITESPACE else self.separator
@@ -226,9 +223,11 @@ class TextFile(Grid):
                 for cell, shape in zip(line, shapes, strict=True)
             )
             for line in lines[1:]
-            if len(line) == self.width
+            # In prose, a space follows the comma.
+            if len(line) == self.width and (is_spaced or not any(c[:1] == " " for c in line[1:]))
         ]
-        return any(fitting) and len(lines[0]) >= self.width
+        n_filled = sum(map(any, lines[1:]))
+        return len(lines[0]) >= self.width and sum(fitting) >= max(1, n_filled / 2)
 
 
 def _only_shape(cells: pa.ChunkedArray) -> str | None:

@@ -191,7 +191,7 @@ def test_stray_quotes_swallow_no_edge(load, closing, rows, form):
 
 def test_a_cell_of_several_lines_is_read(load):
     address = "12 Main St\nSpringfield, IL"
-    graph = load(f'id,address\n1,"{address}"\n2,x\n', "1,2\n", target=None).graph
+    graph = load(f'id,address\nann,"{address}"\nbob,x\n', "ann,bob\n", target=None).graph
     assert graph.features["address"].tolist() == [address, "x"]
 
 

@@ -69,6 +69,17 @@ def test_doubt_about_row_numbers_is_refused(load, nodes, edges):
         load(nodes, edges)
 
 
+def test_a_heading_that_a_feature_holds_too_is_no_edge(load):
+    nodes = "id,grade,label\n1,a,u\n2,b,v\n"
+    assert load(nodes, "a,b\n1,2\n2,3\n", unknown_nodes="add").graph.ids.tolist() == list("123")
+
+
+def test_tuples_are_ids(load, pairs):
+    nodes = pd.DataFrame({"label": list("uv")}, pd.MultiIndex.from_tuples([(0, 0), (0, 1)]))
+    edges = pd.DataFrame({"a": [(0, 0)], "b": [(0, 1)]})
+    assert pairs(load(nodes, edges, directed=True).graph) == {((0, 0), (0, 1))}
+
+
 def test_ids_with_an_exponent(load, pairs):
     nodes = "id,label\n99999,u\n1e+05,v\n1234570,u\n"
     graph = load(nodes, "from,to\n99999,100000\n1e+05,1234570\n", directed=True).graph
@@ -81,6 +92,7 @@ def test_ids_with_an_exponent(load, pairs):
     "edges",
     [
         "% bip unweighted\n% 3 4 2\n1 1\n3 1\n4 2\n",
+        "% bip\n1\t1\n3\t1\n",
         "userId,movieId\n1,2\n2,3\n",
         ":START_ID(Person),:END_ID(Firm)\n1,2\n2,3\n",
     ],
@@ -119,6 +131,7 @@ def test_rows_that_gephi_marks_undirected_go_both_ways(load, pairs):
         "0,1,2,3\n1,0,3,4\n2,3,0,1\n3,4,1,0\n",
         "id,1,2,3\n1,5,1,2\n2,1,5,3\n3,2,2,5\n",
         pd.DataFrame(np.eye(4)[::-1], range(1, 5), range(1, 5)),
+        "1,2,3,1,2\n2,3,1,3,4\n",
         "1 2 3\n2 1\n3 1 4\n4 3 2\n",
         "node,friends\n1,2;3\n2,1;3;4\n3,1\n",
         'node,friends\n1,"[2, 3]"\n2,[4]\n',
