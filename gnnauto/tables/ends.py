@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -214,7 +215,7 @@ def _refuse_lists(strangers: pd.Series, index: IdIndex) -> None:
     ]
     if sum(are_known) > len(cells) / 2:
         raise ValueError(
-            f"The edges hold lists of ids, such as {examples([cells[np.argmax(are_known)]])}, a "
+            f"The edges hold lists of ids, such as {examples(compress(cells, are_known), 1)}, a "
             f"layout that is not read. {OTHER_LAYOUT.format(role='edge')}"
         )
 

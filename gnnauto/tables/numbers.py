@@ -95,7 +95,7 @@ class Numbers:
         trained = (self.trained_style(name) or {}).get("decimal")
         trained = trained or (marks[0] if len(marks) == 1 else None)
         # Saved again in another country's way, a later file no longer follows the training file.
-        is_foreign = separator == {",": ",", ".": ";"}.get(trained, "") or separator is None
+        is_foreign = separator in (None, "," if trained == "," else ";")
         is_foreign &= separator != self._trained.get("separator")
         if trained and shown <= set(marks) and not is_foreign:
             return {"decimal": trained}

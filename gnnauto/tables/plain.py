@@ -23,7 +23,8 @@ _GAPS = pa.array(["", "NA", "NaN", "nan", "NULL", "null", "N/A", "n/a", "\\N"], 
 _WHOLE = r"-?(0|[1-9]\d{0,14})"
 _BARE = {
     None: f"^{_WHOLE}$",
-    **{mark: rf"^{_WHOLE}([{mark}]\d+)?([eE][+-]?\d+)?$" for mark in ".,"},
+    ".": rf"^{_WHOLE}(\.\d+)?([eE][+-]?\d+)?$",
+    ",": rf"^{_WHOLE}(,\d+)?([eE][+-]?\d+)?$",
 }
 _WORDS = "[A-Za-z][A-Za-z0-9_]*( [A-Za-z]+)*"
 _SPECIAL_WORDS = {*GAP_MARKS, *TRUTHS, "inf", "infinity"}
@@ -56,13 +57,13 @@ def plain_columns(
     head = table.sample(names, _HEAD_ROWS).text(names).combine_chunks()
     is_bare = matches(head, _BARE[mark]) | np.asarray(pc.is_in(head, _GAPS))
     chosen = np.flatnonzero(is_bare.reshape(len(names), -1).all(axis=1))
-    shows = matches(head, SHOWS_MARK[mark or "."]).reshape(len(names), -1).any(axis=1)
-    is_clear = {names[at]: shows[at] for at in chosen}
+    shows = matches(head, SHOWS_MARK[mark or "."]).reshape(len(names), -1)
+    is_clear = {names[at]: shows[at].any() for at in chosen}
     for batch in table.batches(list(is_clear)):
         for name, numbers in _cast(table, batch, mark, gaps).items():
             if mark and not is_clear[name] and table.n_rows > _HEAD_ROWS:
                 is_clear[name] = matches(table.text([name]), SHOWS_MARK[mark]).any()
-            yield name, numbers, is_clear[name]
+            yield name, numbers, bool(is_clear[name])
 
 
 def plain_words(table: Table, names: list[Hashable]) -> Iterator[tuple[Hashable, Any]]:

@@ -220,7 +220,7 @@ def _among_edges(
 def _first_row_number(nodes: Table, edges: Table, ends: list[Hashable]) -> str:
     """Say whether the edges count the rows from 0 or from 1."""
     marks = Table({INDEX: pd.Series([0]), ROWS_FROM_ONE: pd.Series([nodes.n_rows])}, 1, "")
-    has_zero, has_last = coverage(edges, ends, marks, marks.names).any(axis=0)
+    has_zero, has_last = coverage(edges, ends, marks, marks.names).max(axis=0) > 0
     if has_zero != has_last:
         return INDEX if has_zero else ROWS_FROM_ONE
     if not nodes.is_text:

@@ -99,7 +99,7 @@ def _text_columns(table: Table, names: list[Hashable]) -> list[Hashable]:
     sample = table.sample(names, _SAMPLE_ROWS)
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(sample.text(names).combine_chunks()))
     is_part = np.asarray(pc.is_in(cells, pa.array(list(_PARTS), cells.type)))
-    has_part = is_part.reshape(len(names), sample.n_rows).any(axis=1)
+    has_part = np.count_nonzero(is_part.reshape(len(names), sample.n_rows), axis=1)
     return [
         name
         for name, has in zip(names, has_part, strict=True)

@@ -83,7 +83,8 @@ class TextFile(Grid):
                     raise limits.row_too_long(title)
                 yield line
 
-        head, body = [], []
+        head: list[str] = []
+        body = []
         with io.TextIOWrapper(self._open(), "utf-8", newline="") as stream:
             for line in lines(stream):
                 if not head and line.startswith(_BOM):

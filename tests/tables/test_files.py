@@ -203,6 +203,22 @@ def test_public_files_load_as_they_are(load):
     assert (data.X.shape, data.graph.n_edges, len(set(data.y))) == ((2708, 1433), 5278, 7)
 
 
+@pytest.mark.real_data
+def test_openflights_loads_with_options_alone(load):
+    folder = Path(os.environ["GNNAUTO_DATA"], "openflights")
+    if not folder.exists():
+        pytest.skip("needs the openflights folder in GNNAUTO_DATA")
+    airports, routes = folder / "airports.dat", folder / "routes.dat"
+    options = {"feature_columns": [6, 8], "edge_columns": (3, 5), "unknown_nodes": "drop"}
+    data = load(airports, routes, target=9, **options)
+    nodes, edges = (pd.read_csv(path, header=None, na_values="\\N") for path in (airports, routes))
+    known = edges[[3, 5]][
+        edges[3].isin(nodes[0]) & edges[5].isin(nodes[0]) & (edges[3] != edges[5])
+    ]
+    assert data.graph.n_edges == len(set(map(frozenset, known.to_numpy())))
+    assert_array_equal(data.y, nodes[9].dropna())
+
+
 def test_a_bare_list_of_ids_loses_no_node(load):
     graph = load("ann\nbob\ncy\n", "ann,bob\nbob,cy\n", target=None).graph
     assert graph.ids.tolist() == ["ann", "bob", "cy"]

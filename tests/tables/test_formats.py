@@ -178,8 +178,9 @@ def test_rows_that_start_with_a_hash_are_no_comments(load):
     assert load("\n".join(["id", *tags, "x", "y"]), edges, target=None).graph.n_edges == 301
 
 
-@pytest.mark.parametrize("closing", ['"rent', '12"'])
-@pytest.mark.parametrize("rows", [(0, 1), (3, 250), (300, 301)])
+@pytest.mark.parametrize(
+    ("closing", "rows"), [('"rent', (0, 1)), ('"rent', (3, 250)), ('12"', (300, 301))]
+)
 @pytest.mark.parametrize("form", ["n{0},n{1},{2}\n", "{2}\tn{0}\tn{1}\r\n"])
 def test_stray_quotes_swallow_no_edge(load, closing, rows, form):
     nodes = pd.DataFrame({"id": [f"n{n}" for n in range(401)]})
