@@ -60,7 +60,13 @@ class KnownNodes:
         self.key = content_key(self.graph_key, signatures)
         varies = signatures is not None and np.ptp(signatures) > 0
         self.signatures = signatures if varies else None
-        # A few sources of each node, from a random one on, stand for its edges.
+        # The same mesh on another day has the same ids and edges.
+        self.by_features_alone = bool(self.numbered and varies)
+        if not self.by_features_alone:
+            self._choose_witnesses(graph)
+
+    def _choose_witnesses(self, graph: Graph) -> None:
+        """A few sources of each node, from a random one on, stand for its edges."""
         edges = graph.incoming
         self.degrees = np.diff(edges.indptr)
         offsets = np.random.default_rng(0).integers(np.maximum(self.degrees, 1))
@@ -87,20 +93,18 @@ class KnownNodes:
 )
 def _recognise(known: KnownNodes, graph: Graph, signatures: np.ndarray | None) -> Recognition:
     namesakes = match_ids(known.ids, graph)
-    shared = namesakes >= 0
-    by_edges = _pooled(graph, _edge_evidence(known, graph, namesakes))
-    if not known.numbered:
-        is_same = by_edges > -_CONVINCING
-    elif known.signatures is None:
-        # Of a node that heard nobody there is nothing to check.
-        is_same = np.where(known.degrees[namesakes] > 0, by_edges > 0, by_edges >= 0)
-    else:  # the same mesh on another day has the same edges
-        is_same = np.zeros(graph.n_nodes, bool)
+    is_same, is_unrelated = np.zeros(graph.n_nodes, bool), False
     if known.signatures is not None and signatures is not None:
         evidence = _feature_evidence(known.signatures, signatures, namesakes)
-        is_same |= (evidence > 0) & (_pooled(graph, evidence) > _CONVINCING)
-    is_unrelated = (shared & ~is_same & (by_edges < 0)).any() and not (by_edges[shared] > 0).any()
-    return Recognition(namesakes, np.where(is_same, namesakes, -1), bool(is_unrelated))
+        is_same = (evidence > 0) & (_pooled(graph, evidence) > _CONVINCING)
+    if not known.by_features_alone:
+        pooled = _pooled(graph, _edge_evidence(known, graph, namesakes)) * (namesakes >= 0)
+        if known.numbered:  # of a node that heard nobody, there is nothing to check
+            is_same |= np.where(known.degrees[namesakes] > 0, pooled > 0, pooled >= 0)
+        else:
+            is_same |= pooled > -_CONVINCING
+        is_unrelated = bool((pooled[~is_same] < 0).any() and not (pooled > 0).any())
+    return Recognition(namesakes, np.where(is_same, namesakes, -1), is_unrelated)
 
 
 def _feature_evidence(fitted: np.ndarray, found: np.ndarray, namesakes: np.ndarray) -> np.ndarray:
@@ -148,7 +152,7 @@ def _pooled(graph: Graph, evidence: np.ndarray) -> np.ndarray:
 
 def _could_be_row_numbers(ids: np.ndarray) -> bool:
     """Row numbers may start at 1, be written as text, or be those of a subgraph."""
-    numbers = ids if ids.dtype != object else [whole_number(each) for each in ids[:1000]]
+    numbers: Any = ids if ids.dtype != object else [whole_number(each) for each in ids[:1000]]
     return all(each is not None for each in numbers[:1000]) and np.min(numbers) <= 10 * len(ids)
 
 
