@@ -1,10 +1,14 @@
-"""Compare the values and gradients of GATConv and ChebConv with PyG's, given the same weights.
+"""Compare the values and gradients of our graph layers with PyG's, given the same weights.
 
     python benchmarks/parity.py --peers peers/bin/python
 
 speed.py says how to set up the peers' environment. PyG works in float64 here, so the differences
-are our own float32 rounding. GAT is compared on unweighted edges only: we add log(weight) after
-the LeakyReLU, which PyG's layer cannot do. The exit status is 1 if any difference is too large.
+are our own float32 rounding. The exit status is 1 if any difference is too large.
+
+Two things that we do have no match in PyG's layers, and are left out. GAT adds log(weight) after
+the LeakyReLU, so it is compared on unweighted edges. And D^-½ A D^-½ takes a source's degree to be
+at least the edge's weight. So directed graphs are unweighted for GCN and the "sym" Laplacian, and
+for the latter a ring gives every source an incoming edge.
 """
 
 import argparse
@@ -12,13 +16,14 @@ import os
 import pickle
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from gnnauto import Graph
-from gnnauto.layers import ChebConv, GATConv
+from gnnauto.layers import ChebConv, GATConv, GCNConv, SAGEConv
 
 N_NODES, N_FEATURES = 300, 12
 TOLERANCE = 1e-4
@@ -39,6 +44,22 @@ CASES = [
             (5, 2, above_spectrum, "weighted"),
         ]
     ),
+    (ChebConv, {"units": 5, "K": 4}, "directed, with a ring"),
+    (ChebConv, {"units": 20, "K": 3, "laplacian": "rw"}, "directed, weighted"),
+    (ChebConv, {"units": 5, "K": 3, "laplacian": "none", "lambda_max": 1e3}, "directed, weighted"),
+    (ChebConv, {"units": 5, "K": 6, "direction": "ignore"}, "directed, weighted"),
+    # With fewer units than features a layer projects first; with more it aggregates first.
+    *(
+        (GCNConv, {"units": units}, kind)
+        for units in (5, 20)
+        for kind in ("undirected", "directed", "weighted")
+    ),
+    *(
+        (SAGEConv, {"units": units, "aggregate": aggregate}, kind)
+        for aggregate in ("mean", "sum")
+        for units in (5, 20)
+        for kind in ("undirected", "directed", "weighted", "directed, weighted")
+    ),
 ]
 
 
@@ -53,9 +74,13 @@ def random_edges(rng) -> np.ndarray:
 def run_ours(layer_class, options, kind, rng) -> tuple[dict, dict]:
     """Give all that PyG needs to repeat the case, and our output and gradients."""
     edges = random_edges(rng)
-    weights = rng.uniform(0.1, 3, len(edges)) if kind == "weighted" else None
+    if "ring" in kind:
+        linked = np.unique(edges)
+        edges = np.unique([*edges, *zip(linked, np.roll(linked, 1), strict=True)], axis=0)
+    weights = rng.uniform(0.1, 3, len(edges)) if "weighted" in kind else None
+    directed = kind.startswith("directed")
     x = tf.Variable(rng.standard_normal((N_NODES, N_FEATURES), dtype=np.float32))
-    graph = Graph(x.numpy(), edges=edges, weights=weights, directed=kind == "directed")
+    graph = Graph(x.numpy(), edges=edges, weights=weights, directed=directed)
     layer = layer_class(**options)
     prepared = layer.prepare(graph)
     upstream = rng.standard_normal(layer([x.value(), prepared]).shape, dtype=np.float32)
@@ -70,7 +95,7 @@ def run_ours(layer_class, options, kind, rng) -> tuple[dict, dict]:
         "options": options,
         "edges": edges,
         "weights": weights,
-        "directed": kind == "directed",
+        "directed": directed and options.get("direction") != "ignore",
         "upstream": upstream,
         "variables": {name: variable.numpy() for name, variable in variables.items()},
     }
@@ -94,18 +119,20 @@ def main() -> int:
 
     print("Largest difference from PyG, as a share of the largest value.\n")
     print("| layer | graph | values | gradients |\n|---|---|---|---|")
-    differences = []
+    differences = defaultdict(list)
     for (layer_class, options, kind), ours, theirs in zip(
         CASES, our_results, pickle.loads(answer), strict=True
     ):
         values, *gradients = (
             np.abs(ours[name] - theirs[name]).max() / np.abs(theirs[name]).max() for name in ours
         )
-        differences += [values, *gradients]
+        differences[layer_class.__name__] += [values, *gradients]
         layer = f"{layer_class.__name__}({', '.join(f'{k}={v!r}' for k, v in options.items())})"
         print(f"| {layer} | {kind} | {values:.0e} | {np.max(gradients):.0e} |")
-    agree = np.max(differences) < TOLERANCE
-    print(f"\nLargest: {np.max(differences):.1e}, {'under' if agree else 'NOT under'} {TOLERANCE}.")
+    largest = {name: np.max(shares) for name, shares in differences.items()}
+    agree = all(share < TOLERANCE for share in largest.values())
+    print("\nLargest:", ", ".join(f"{name} {share:.1e}" for name, share in largest.items()))
+    print(f"{'All' if agree else 'NOT all'} are under {TOLERANCE}.")
     return 0 if agree else 1
 
 

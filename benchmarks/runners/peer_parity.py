@@ -5,8 +5,8 @@ import sys
 
 import torch
 from torch.func import functional_call
-from torch_geometric.nn import ChebConv, GATConv
-from torch_geometric.utils import get_laplacian, to_dense_adj
+from torch_geometric.nn import ChebConv, GATConv, GCNConv, GraphConv, SAGEConv
+from torch_geometric.utils import add_self_loops, get_laplacian, scatter, to_dense_adj
 
 
 def gat(variables, edge_index, edge_weight, *, units, heads, merge):
@@ -21,8 +21,19 @@ def gat(variables, edge_index, edge_weight, *, units, heads, merge):
     return functional_call(layer, parameters, (x, edge_index), strict=True)
 
 
-def chebyshev(variables, edge_index, edge_weight, *, units, K, laplacian, lambda_max):
+def chebyshev(
+    variables,
+    edge_index,
+    edge_weight,
+    *,
+    units,
+    K,
+    laplacian="sym",
+    lambda_max=None,
+    direction=None,
+):
     x = variables["x"]
+    edge_index = edge_index.flip(0)  # PyG sums degrees by the first row, which must be the targets
     normalization = None if laplacian == "none" else laplacian
     if lambda_max is None and normalization:
         lambda_max = 2.0
@@ -37,6 +48,33 @@ def chebyshev(variables, edge_index, edge_weight, *, units, K, laplacian, lambda
     return functional_call(layer, parameters, arguments, {"lambda_max": lambda_max}, strict=True)
 
 
+def gcn(variables, edge_index, edge_weight, *, units):
+    x = variables["x"]
+    if edge_weight is not None:  # PyG's layer keeps the loops that it finds
+        edge_index, edge_weight = add_self_loops(edge_index, edge_weight, "mean", len(x))
+        edge_weight[edge_weight == 0] = 1  # the loop of a node with no source
+    parameters = {"lin.weight": variables["kernel"].T, "bias": variables["bias"]}
+    layer = GCNConv(x.shape[1], units)
+    return functional_call(layer, parameters, (x, edge_index, edge_weight), strict=True)
+
+
+def sage(variables, edge_index, edge_weight, *, units, aggregate):
+    x = variables["x"]
+    weights = variables["kernel"].T, variables["bias"], variables["root_kernel"].T
+    if edge_weight is None:
+        layer, arguments = SAGEConv(x.shape[1], units, aggregate), (x, edge_index)
+        names = "lin_l.weight", "lin_l.bias", "lin_r.weight"
+    else:  # GraphConv is SAGEConv with edge weights. Its mean divides by the count, so it sums.
+        if aggregate == "mean":
+            edge_weight = edge_weight / scatter(edge_weight, edge_index[1])[edge_index[1]]
+        layer, arguments = GraphConv(x.shape[1], units), (x, edge_index, edge_weight)
+        names = "lin_rel.weight", "lin_rel.bias", "lin_root.weight"
+    return functional_call(layer, dict(zip(names, weights, strict=True)), arguments, strict=True)
+
+
+LAYERS = {"GATConv": gat, "ChebConv": chebyshev, "GCNConv": gcn, "SAGEConv": sage}
+
+
 def run(case):
     edge_index = torch.tensor(case["edges"].T)
     edge_weight = None if case["weights"] is None else torch.tensor(case["weights"])
@@ -47,8 +85,7 @@ def run(case):
         name: torch.tensor(value, dtype=torch.float64, requires_grad=True)
         for name, value in case["variables"].items()
     }
-    layer = {"GATConv": gat, "ChebConv": chebyshev}[case["layer"]]
-    out = layer(variables, edge_index, edge_weight, **case["options"])
+    out = LAYERS[case["layer"]](variables, edge_index, edge_weight, **case["options"])
     out.backward(torch.tensor(case["upstream"]))
     return {"out": out.detach().numpy()} | {k: v.grad.numpy() for k, v in variables.items()}
 
