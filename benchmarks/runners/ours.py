@@ -18,16 +18,19 @@ def timed(function, *arguments) -> float:
 
 
 def import_everything() -> None:
-    """Import now what the first fit would, so that it counts as imports, as it does for peers."""
-    for module in ("tensorflow", "gnnauto.ops.bridge", "gnnauto.layers", "gnnauto.estimators"):
+    """Import now what the first fit would, so that it counts as imports, as it does for peers.
+
+    The kernels load when they are first launched, which counts as fitting.
+    """
+    for module in ("gnnauto.estimators", "gnnauto.layers", "gnnauto.training.loop"):
         importlib.import_module(module)
 
 
 def estimator(model: str, **changes):
-    from gnnauto import ChebNetClassifier, GATClassifier
+    import gnnauto
 
-    family = GATClassifier if model.startswith("gat") else ChebNetClassifier
-    return family(**{"random_state": 0} | protocol.MODELS[model] | changes)
+    params = {"random_state": 0} | protocol.MODELS[model] | changes
+    return getattr(gnnauto, f"{params.pop('family')}Classifier")(**params)
 
 
 class Ours:
