@@ -111,6 +111,7 @@ class Case:
         metrics |= {"score": None, "classes": list("abcd"), "notes": [], "inductive": False}
         metrics |= dict.fromkeys(["nodes_file", "edges_file", "target", "gnnauto"], "")
         metrics |= dict.fromkeys(["n_nodes", "n_edges", "n_train", "n_test", "seconds", "seed"], 0)
+        metrics |= {"verdict": "The graph helps", "graph_helps": True, "warnings": []}
         metrics["best_params"] = self.auto.best_params_
         render_report(self.auto, metrics, Labelled(self.X, self.y), self.auto.predict(self.X))
 
