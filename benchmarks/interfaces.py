@@ -26,7 +26,7 @@ from sklearn.model_selection import GridSearchCV
 import gnnauto
 from gnnauto import ChebNetClassifier, GATClassifier, GATRegressor, Graph, inspection, plot
 from gnnauto.plot.report import render_report
-from gnnauto.search.splits import Labelled
+from gnnauto.tasks import Labelled
 
 SHORT = {"max_epochs": 20, "patience": None, "batch_size": None, "random_state": 0}
 NODES_PER_MOLECULE = 20

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gnnauto.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from gnnauto.automl import AutoGNNClassifier, AutoGNNRegressor
     from gnnauto.estimators import (
         ChebNetClassifier,
         ChebNetRegressor,
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from gnnauto.features import MapFeatures
     from gnnauto.features.leaks import LeakWarning
     from gnnauto.graph import Graph, Nodes
-    from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
+    from gnnauto.search import TunerSearchCV
     from gnnauto.storage import load, save
     from gnnauto.tables import load_tables
 
@@ -46,8 +47,8 @@ __all__ = [
 
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
-    "AutoGNNClassifier": "search",
-    "AutoGNNRegressor": "search",
+    "AutoGNNClassifier": "automl",
+    "AutoGNNRegressor": "automl",
     "ChebNetClassifier": "estimators",
     "ChebNetRegressor": "estimators",
     "GATClassifier": "estimators",

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
+from gnnauto.automl import Comparison, Verdict, compare_with_baselines
+from gnnauto.automl.baselines import uses_graph
 from gnnauto.cli.files import for_decisions
 from gnnauto.cli.intervals import score_interval
 from gnnauto.cli.labels import ERRORS, reads_probabilities
 from gnnauto.cli.predict import outputs_for
-from gnnauto.estimators.tasks import Classes, Task
 from gnnauto.inspection import permutation_importance
 from gnnauto.inspection.shuffling import shuffler_for
-from gnnauto.search import Comparison, Verdict, compare_with_baselines
-from gnnauto.search.contest import uses_graph
-from gnnauto.search.judge import Judge
-from gnnauto.search.splits import Labelled
+from gnnauto.tasks import Labelled, Task
+from gnnauto.tasks.scorer import Scorer
 
 # Importances get the first share of the search's time, or the second if one round needs it.
 _IMPORTANCE_SHARES, _FEWEST_SECONDS = np.array([0.05, 0.25]), (2.0, 10.0)
@@ -53,8 +52,8 @@ class Evaluation:
     ) -> None:
         self.test, self.groups, self.task, self.metric = test, groups, task, metric
         with warnings.catch_warnings(action="ignore"):
-            self.judge = Judge(scoring, task, test)
-        if problem := self.judge.problem():
+            self.scorer = Scorer(scoring, task, test)
+        if problem := self.scorer.problem():
             raise ValueError(f"--metric {metric} cannot score the test nodes. ({problem})")
 
     def scores(
@@ -70,7 +69,7 @@ class Evaluation:
             ]
             baselines.sort(key=lambda rival: -rival["score"])
             own = self._with_interval(self._as_read_by(self.metric, model, outputs))
-            describe = self._of_classes if isinstance(self.task, Classes) else self._of_values
+            describe = self._of_classes if self.task.is_exclusive else self._of_values
             return {**own, "baselines": baselines, **describe(model, outputs)}
 
     def importance(
@@ -81,7 +80,7 @@ class Evaluation:
         shuffler = shuffler_for(X)
 
         def score(model: Any, X: Any, y: Any) -> float:
-            return self.judge(self._as_read_by(self.metric, model, outputs_for(model, X)))
+            return self.scorer(self._as_read_by(self.metric, model, outputs_for(model, X)))
 
         with warnings.catch_warnings(action="ignore"):
             started = time.perf_counter()
@@ -105,7 +104,7 @@ class Evaluation:
         return {"importance_of": "model", "importance": table[~is_unused].to_dict("records")}
 
     def _with_interval(self, outputs: np.ndarray) -> dict[str, Any]:
-        score, (low, high) = self.judge(outputs), score_interval(self.judge, outputs, self.groups)
+        score, (low, high) = self.scorer(outputs), score_interval(self.scorer, outputs, self.groups)
         return {"score": score, "margin": max(score - low, high - score), "interval": [low, high]}
 
     def _as_read_by(self, metric: str, model: Any, outputs: np.ndarray) -> np.ndarray:
@@ -114,7 +113,7 @@ class Evaluation:
 
     def _widened(self, model: Any, outputs: np.ndarray) -> np.ndarray:
         """Add a column of zeros for each class that the model does not know."""
-        if not isinstance(self.task, Classes):
+        if not self.task.is_exclusive:
             return outputs
         widened = np.zeros((len(outputs), self.task.n_outputs))
         widened[:, self.task.encode(model.classes_)] = outputs
@@ -122,7 +121,7 @@ class Evaluation:
 
     def _of_values(self, model: Any, outputs: np.ndarray) -> dict[str, Any]:
         def score(scoring: str) -> float:
-            return Judge(scoring, self.task, self.test)(outputs)
+            return Scorer(scoring, self.task, self.test)(outputs)
 
         errors = {name: -score(scorer) for name, scorer in ERRORS.items()}
         return {"other_metrics": {"r2": score("r2"), **errors}}
@@ -131,19 +130,19 @@ class Evaluation:
         task: Any = self.task
         area = "roc_auc" if task.n_outputs == 2 else "roc_auc_ovr"
         names = ("accuracy", "balanced_accuracy", "f1_macro", area, "neg_log_loss")
-        judges = {name: Judge(name, task, self.test) for name in names}
+        scorers = {name: Scorer(name, task, self.test) for name in names}
         decided = self._as_read_by("f1", model, outputs).argmax(axis=1)
         by_class = precision_recall_fscore_support(
             task.encode(self.test.y), decided, labels=range(task.n_outputs), zero_division=0
         )
         return {
             "other_metrics": {
-                name: judge(self._as_read_by(name, model, outputs))
-                for name, judge in judges.items()
-                if not judge.problem()
+                name: scorer(self._as_read_by(name, model, outputs))
+                for name, scorer in scorers.items()
+                if not scorer.problem()
             },
             "by_class": [
                 {"class": label, "precision": p, "recall": r, "f1": f1, "nodes": int(n)}
-                for label, p, r, f1, n in zip(task.classes.tolist(), *by_class, strict=True)
+                for label, p, r, f1, n in zip(task.output_names.tolist(), *by_class, strict=True)
             ],
         }

@@ -21,15 +21,14 @@ from gnnauto.cli.outputs import claiming, removing
 from gnnauto.cli.parts import Parts, choose_parts
 from gnnauto.cli.predict import outputs_for, read_tables
 from gnnauto.cli.training import train
-from gnnauto.estimators.tasks import Classes, task_for
 from gnnauto.families import FAMILIES
 from gnnauto.features import FeatureEncoder
 from gnnauto.features.leaks import LeakWarning, check_no_leak, check_no_twins
 from gnnauto.plot.report import render_report
 from gnnauto.plot.style import score_format
-from gnnauto.search.splits import Labelled
 from gnnauto.storage import save
 from gnnauto.tables.summary import say
+from gnnauto.tasks import Labelled, task_for
 
 OUTPUTS = MODEL, PREDICTIONS, METRICS, REPORT = (
     "model.gnnauto",
@@ -94,8 +93,8 @@ def fit(args: Namespace) -> None:
             read += graph.edge_table.sources
         metrics |= scorer.scores(model, outputs, rivals)
         metrics |= scorer.importance(model, read, args.seed, seconds)
-    if isinstance(task, Classes):
-        metrics["classes"] = task.classes.tolist()
+    if task.is_exclusive:
+        metrics["classes"] = task.output_names.tolist()
     metrics |= {
         "verdict": str(verdict),
         "graph_helps": verdict.helps,

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-from gnnauto.estimators.tasks import Task
 from gnnauto.graph.ids import examples
-from gnnauto.search.judge import Judge
-from gnnauto.search.splits import Labelled
+from gnnauto.tasks import Labelled, Task
+from gnnauto.tasks.scorer import Scorer
+from gnnauto.tasks.splits import hold_out
 
 MAX_CLASSES = 1000
 # A score on fewer nodes says nothing, and their labels would be missed in training.
@@ -119,16 +119,7 @@ def split(
     by_id = np.argsort(data.X.ids.astype(str))
     data = data.rows(by_id)
     units = np.arange(len(by_id)) if groups is None else pd.factorize(groups[by_id])[0]
-    strata = task.strata(data.y)
-    firsts = np.unique(units, return_index=True)[1]
-    _, codes, counts = np.unique(strata[firsts], return_inverse=True, return_counts=True)
-    quotas = np.minimum(np.round(share * counts), counts - 2).clip(0)
-    order = np.random.default_rng(seed).permutation(len(firsts))
-    order = order[np.argsort(codes[order], kind="stable")]
-    ranks = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
-    is_test = np.isin(units, order[ranks < np.repeat(quotas, counts)])
-    # A group with several labels may have taken all of a class with it.
-    is_test &= ~np.isin(units, units[~np.isin(strata, strata[~is_test])])
+    is_test = hold_out(task.strata(data.y), units, share, seed, fewest=0, spared=2)
     if is_test.sum() < FEWEST_TEST_NODES or len(np.unique(data.y[is_test])) < 2:
         return data, None
     return data.rows(np.flatnonzero(~is_test)), data.rows(np.flatnonzero(is_test))
@@ -145,7 +136,7 @@ def positive_class(name: str, y: np.ndarray) -> Any:
 
 def choose_scoring(name: str, task: Task, data: Labelled) -> Any:
     """Give the scorer, or its name, that --metric means for these labels."""
-    is_regression = task.kind == "values"
+    is_regression = not task.gives_probabilities
     if name not in (known := metrics.get_scorer_names()):
         usual = ["r2", *ERRORS] if is_regression else ["accuracy", "f1_macro", "roc_auc"]
         close = get_close_matches(name, known, cutoff=0.4) or usual
@@ -156,7 +147,7 @@ def choose_scoring(name: str, task: Task, data: Labelled) -> Any:
             f"--metric {name} cannot score {kind}. Try {examples(usual)}, or another --task."
         )
     if is_regression:
-        if problem := Judge(name, task, data).problem():
+        if problem := Scorer(name, task, data).problem():
             raise ValueError(f"--metric {name} cannot score these numbers. ({problem})")
         return name
     classes = np.unique(data.y)
@@ -166,7 +157,7 @@ def choose_scoring(name: str, task: Task, data: Labelled) -> Any:
         quiet = {"zero_division": 0} if method == "predict" else {}
         return metrics.make_scorer(function, response_method=method, pos_label=positive, **quiet)
     scoring = "roc_auc_ovr" if name == "roc_auc" and len(classes) > 2 else name
-    if problem := Judge(scoring, task, data).problem():
+    if problem := Scorer(scoring, task, data).problem():
         cure = f"Use {name}_macro." if f"{name}_macro" in known else f"({problem})"
         raise ValueError(f"--metric {name} cannot score these {len(classes)} classes. {cure}")
     return scoring

@@ -8,10 +8,9 @@ import pandas as pd
 
 from gnnauto.cli import labels
 from gnnauto.cli.arguments import TEST_SHARE
-from gnnauto.estimators.tasks import Classes, Task
 from gnnauto.features.leaks import record_groups
 from gnnauto.graph.ids import examples
-from gnnauto.search.splits import Labelled
+from gnnauto.tasks import Labelled, Task
 
 _FEW_TEST_NODES = 10
 
@@ -56,7 +55,7 @@ def choose_parts(data: Labelled, split: np.ndarray | None, task: Task, args: Nam
             "--test-size cannot apply, since the table's own split names the test nodes. Leave it "
             "out or, to ignore that split, add --split-column with nothing after it."
         )
-    if isinstance(task, Classes):
+    if task.is_exclusive:
         val = _with_trained_classes(train, val, task, notes)
     share = TEST_SHARE if args.test_size is None else args.test_size
     if test is None:
@@ -76,7 +75,7 @@ def _part(data: Labelled, is_chosen: np.ndarray) -> Labelled | None:
 
 
 def _with_trained_classes(
-    train: Labelled, val: Labelled | None, task: Classes, notes: list[str]
+    train: Labelled, val: Labelled | None, task: Task, notes: list[str]
 ) -> Labelled | None:
     """Give the validation nodes of those classes that the training nodes have."""
     trained = np.unique(train.y)
@@ -85,7 +84,7 @@ def _with_trained_classes(
             f"The split's training nodes are all of class {examples(trained)}. Mark others for "
             "training too or, to ignore that split, add --split-column with nothing after it."
         )
-    if len(absent := np.setdiff1d(task.classes, trained)):
+    if len(absent := np.setdiff1d(task.output_names, trained)):
         notes.append(f"No training node is of class {examples(absent)}, so it is never predicted.")
     return val and _part(val, pd.Index(val.y).isin(trained))
 
@@ -97,7 +96,7 @@ def _describe(
     if test is not None:
         use = f"{len(test.y):,} others are kept back for the score"
         counts = pd.Series(test.y).value_counts().reindex(np.unique(train.y), fill_value=0)
-        if isinstance(task, Classes) and len(scarce := counts.index[counts < _FEW_TEST_NODES]):
+        if task.is_exclusive and len(scarce := counts.index[counts < _FEW_TEST_NODES]):
             notes.append(
                 f"Under {_FEW_TEST_NODES} test nodes are of class {examples(scarce)}, so the "
                 "scores say little about them."

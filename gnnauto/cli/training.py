@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from gnnauto.automl import AutoGNNClassifier, AutoGNNRegressor
 from gnnauto.estimators import estimator_class
-from gnnauto.estimators.tasks import Classes, Task, task_for
 from gnnauto.families import FAMILIES
-from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, TunerSearchCV
-from gnnauto.search.judge import Judge
-from gnnauto.search.splits import Fold, Labelled, make_folds
+from gnnauto.search import TunerSearchCV
 from gnnauto.tables.summary import say
+from gnnauto.tasks import Fold, Labelled, Task, task_for
+from gnnauto.tasks.scorer import Scorer
+from gnnauto.tasks.splits import make_folds
 
 _FEW_VALUES = 9  # R² needs two in each of five folds
 
@@ -24,7 +25,7 @@ def train(args: Namespace, data: dict[str, Any], regression: bool, scoring: Any)
         "time_budget": args.time_budget,
         "scoring": None if scoring in ("accuracy", "r2") else scoring,
     }
-    fewest = task.n_outputs if isinstance(task, Classes) else _FEW_VALUES
+    fewest = task.n_outputs if task.is_exclusive else _FEW_VALUES
     if "X_val" not in data and len(data["y"]) <= fewest:
         family = args.model
         if family == "auto":
@@ -54,7 +55,7 @@ def _tuning_options(
     else:
         # AutoGNN's folds: they suit any number of labels, and keep each class in training.
         folds = make_folds("auto", labelled, task, args.seed, groups=data["groups"])[0]
-    usable = [fold for fold in folds if Judge(scoring, task, fold.held_out).takes_all_classes]
+    usable = [fold for fold in folds if Scorer(scoring, task, fold.held_out).takes_all_outputs]
     if not usable:
         say(f"A class is too small to validate {args.metric} on: tuning for balanced_accuracy.")
         options["scoring"] = "balanced_accuracy"

@@ -13,26 +13,16 @@ from sklearn.base import (
     TransformerMixin,
     is_regressor,
 )
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.config import Config, settle
-from gnnauto.estimators.facts import gather_facts
-from gnnauto.estimators.holdout import Examples, held_out_share, hold_out
-from gnnauto.estimators.inductive import restrict
-from gnnauto.estimators.inputs import require_examples, require_table
-from gnnauto.estimators.parameters import TrainingOptions, check_options_suit
-from gnnauto.estimators.tasks import Task, task_for
-from gnnauto.estimators.validation import (
-    check_sample_weight,
-    check_targets,
-    check_validation_set,
-)
+from gnnauto.estimators.inputs import require_table
+from gnnauto.estimators.parameters import TrainingOptions, check_options_suit, held_out_share
 from gnnauto.families.base import Family
 from gnnauto.families.options import checked_options
 from gnnauto.features import EdgeEncoder, FeatureEncoder, NeighbourGraph
-from gnnauto.features.leaks import check_no_leak, check_no_twins
-from gnnauto.graph import Graph, Graphs, Nodes
+from gnnauto.graph import Examples, Graph
+from gnnauto.graph.arrays import content_key
 from gnnauto.graph.cache import cache_limit, remember
 from gnnauto.graph.direction import EdgeRules
 from gnnauto.machine import check_tensorflow_can_run, fork_safe
@@ -41,7 +31,11 @@ from gnnauto.network.feeder import Feeder
 from gnnauto.network.footprint import parse_size
 from gnnauto.network.planning import Plan, most_nodes_at_once
 from gnnauto.network.prediction import run_network
-from gnnauto.tasks.facts import Facts
+from gnnauto.seeds import network_seed
+from gnnauto.tasks import Fold, Labelled, Task, check_labelled
+from gnnauto.tasks.facts import Facts, gather_facts
+from gnnauto.tasks.labelled import look_for_leaks, require_examples
+from gnnauto.tasks.splits import hold_out
 
 if TYPE_CHECKING:
     from gnnauto.layers.network import Network
@@ -72,6 +66,7 @@ class GraphEstimator(
     weights_: dict[str, np.ndarray]
     task_: Task
     config_: dict[str, Any]
+    held_out_key_: str
     edge_rules_: EdgeRules | None
 
     def fit(
@@ -89,16 +84,16 @@ class GraphEstimator(
         X_val, y_val : optional
             Other labelled examples. They choose the best epoch and are never trained on.
         """
-        return self._fit_copy(X, y, sample_weight, X_val, y_val, look_for_leaks=True)
+        return self._fit_copy(X, y, sample_weight, X_val, y_val, is_first_look=True)
 
     def fit_checked(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
         """`fit`, for a search that has looked for leaks once for all its trials."""
-        return self._fit_copy(X, y, sample_weight, X_val, y_val, look_for_leaks=False)
+        return self._fit_copy(X, y, sample_weight, X_val, y_val, is_first_look=False)
 
     def _fit_copy(
-        self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, look_for_leaks: bool
+        self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, is_first_look: bool
     ) -> Self:
         check_tensorflow_can_run()
         given = Config.of(self.family, checked_options(self))
@@ -106,10 +101,8 @@ class GraphEstimator(
         # Work on a copy, so that a failed fit leaves an earlier one whole.
         draft = self._draft(resume)
         training, validation = draft._read(given, X, y, sample_weight, X_val, y_val)
-        if look_for_leaks:
-            check_no_leak(training.X, training.y, is_regressor(self))
-            if validation is not None:
-                check_no_twins(training.X, training.y, validation.X, validation.y)
+        if is_first_look:
+            look_for_leaks(training, validation, is_regressor(self))
         if given.training.inductive and draft.neighbours_ is None:
             training, validation = _restricted(training, validation)
         draft._fit(given.resuming(self._config()) if resume else given, training, validation)
@@ -125,48 +118,46 @@ class GraphEstimator(
 
     def _read(
         self, given: Config, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
-    ) -> tuple[Examples, Examples | None]:
+    ) -> tuple[Labelled, Labelled | None]:
         """Check the data, and settle the task."""
         resume = self.__sklearn_is_fitted__()
         examples = self._training_examples(X, given)
         # A k-NN graph's ids are made up, so they say nothing of a Series's order.
         rows = examples if self.neighbours_ is None else examples.positions
         regression = is_regressor(self)
-        y = check_targets(rows, y, regression)
-        y_val = check_validation_set(rows, y, X_val, y_val, regression)
-        weights = check_sample_weight(rows, sample_weight)
-        task = task_for(y[weights > 0] if regression else y, regression)
+        data, held_out = check_labelled(rows, y, sample_weight, X_val, y_val, regression=regression)
+        task = data.task(regression)
         if resume and not self.task_.accepts(task):
             raise ValueError(
                 "With warm_start, y must hold the classes or columns of the first fit."
             )
         self.task_ = self.task_ if resume else task
-        check_options_suit(given.network, given.training, task.kind, isinstance(examples, Graphs))
-        if task.kind == "labels" and (y.sum(axis=1) == 1).all():
+        check_options_suit(given.network, given.training, task, examples.pools)
+        if not regression and data.y.ndim == 2 and (data.y.sum(axis=1) == 1).all():
             warnings.warn(
                 "Each row of y has exactly one label, yet as a matrix it is a multilabel task. For "
                 "one class in each row, pass y.argmax(axis=1).",
                 stacklevel=4,
             )
-        training = Examples(self._admit(examples), y, weights)
-        if y_val is None:
-            return training, None
-        return training, Examples(self._examples(X_val), y_val, np.ones(len(y_val)))
+        data = data._replace(X=self._admit(examples))
+        return data, held_out and held_out._replace(X=self._examples(held_out.X))
 
-    def _fit(self, given: Config, training: Examples, validation: Examples | None) -> None:
+    def _fit(self, given: Config, training: Labelled, validation: Labelled | None) -> None:
         if not (resume := self.__sklearn_is_fitted__()):
             self._fit_encoders(training.X, given)
             given = given.updated(self.family.scales(given.network, training.X.graph))
-            self.seed_ = int(check_random_state(_own(given.training.random_state)).randint(2**31))
+            self.seed_ = network_seed(given.training.random_state)
             self.history_: dict[str, list[float]] = {}
             self.n_iter_ = 0
-        balance = self.task_.balance(given.training.class_weight, training.y, training.weights)
-        training, share = training.where(training.weights > 0), 0.0
+        balance = self.task_.balance(
+            given.training.class_weight, training.y, training.weights_or_ones
+        )
+        training, share = training.counted(), 0.0
         if validation is None:
             training, validation, share = self._hold_out(given, training)
         else:
             self.held_out_key_ = ""
-        facts = gather_facts(training.X, training.y, self.task_, self.encoder_)
+        facts = gather_facts(training, self.task_, self.encoder_)
         config, plan = self._settle(given, facts, training.X, validation and validation.X)
         if resume and plan.precomputed != given.network.precomputed:
             raise ValueError(
@@ -182,21 +173,22 @@ class GraphEstimator(
             self.architecture_.graph_layer.check_suits(training.X.graph)
             self._train(config, plan, training, validation, balance)
 
-    def _hold_out(self, given: Config, data: Examples) -> tuple[Examples, Examples | None, float]:
+    def _hold_out(self, given: Config, data: Labelled) -> tuple[Labelled, Labelled | None, float]:
         """Give the examples to train on, those that early stopping keeps, and their share."""
         strata = self.task_.strata(data.y)
-        key = data.key(strata)
+        # All that decides which rows a seed holds out.
+        key = content_key("units", data.X.graph.ids_key, data.X.positions, strata)
         is_unseen = not self.__sklearn_is_fitted__() or self.held_out_key_ == key
         share = held_out_share(given.training, len(data.y), is_unseen)
-        self.held_out_key_: str = key if share else ""
+        self.held_out_key_ = key if share else ""
         if share:
-            held = hold_out(data.X.positions, strata, share, np.random.default_rng(self.seed_))
+            held = hold_out(strata, data.X.positions, share, self.seed_, fewest=1, spared=1)
             if held.any():
-                return data.where(~held), data.where(held), share
+                return data.rows(~held), data.rows(held), share
         return data, None, share
 
-    def _fit_encoders(self, examples: Nodes | Graphs, given: Config) -> None:
-        graph, whole_graphs = examples.graph, isinstance(examples, Graphs)
+    def _fit_encoders(self, examples: Examples, given: Config) -> None:
+        graph, whole_graphs = examples.graph, examples.pools
         # Layers that average their neighbours cannot count them, which whole graphs often need.
         degrees = whole_graphs and self.family.uses_edges(given.network)
         # A sum holds the size too, but so faintly that it would take thousands of steps to learn.
@@ -209,7 +201,7 @@ class GraphEstimator(
         self.edge_encoder_ = edges if edges is not None and edges.n_features_out_ else None
 
     def _settle(
-        self, given: Config, facts: Facts, examples: Nodes | Graphs, held_out: Any = None
+        self, given: Config, facts: Facts, examples: Examples, held_out: Any = None
     ) -> tuple[Config, Plan]:
         # Sparse features would have dense terms, and a warm start keeps the network's shape.
         is_fitted = self.__sklearn_is_fitted__()
@@ -227,8 +219,8 @@ class GraphEstimator(
         self,
         config: Config,
         plan: Plan,
-        training: Examples,
-        validation: Examples | None,
+        training: Labelled,
+        validation: Labelled | None,
         balance: np.ndarray,
     ) -> None:
         from gnnauto.ops.tracing import running
@@ -246,7 +238,7 @@ class GraphEstimator(
             held_out = Targets(feeder, *self._targets(validation, balance))
             score = None if options.monitor == "loss" else self._scorer(validation, options.monitor)
         if not self.__sklearn_is_fitted__():
-            size = 1 if graph.offsets is None else np.diff(graph.offsets)[targets.positions].mean()
+            size = np.diff(training.X.node_ranges, axis=0).mean()
             first_bias = self.task_.first_bias(targets.table)
             self.weights_ = program.architecture.initial_weights(random, first_bias, size)
         regimen = Regimen(
@@ -288,20 +280,20 @@ class GraphEstimator(
             for name in (history[0] if history else ())
         }
 
-    def _targets(self, labelled: Examples, balance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _targets(self, labelled: Labelled, balance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the distinct examples, and what the loss takes for each."""
         positions, rows = np.unique(labelled.X.positions, return_inverse=True)
-        table = self.task_.targets(rows, labelled.y, labelled.weights) * balance
+        table = self.task_.targets(rows, labelled.y, labelled.weights_or_ones) * balance
         if not (total := self.task_.total_weight(table)):
             raise ValueError("class_weight gives zero weight to all of X, or to all of X_val.")
         return positions, (table / total).astype(np.float32)
 
-    def _scorer(self, validation: Examples, monitor: Any) -> Any:
+    def _scorer(self, validation: Labelled, monitor: Any) -> Any:
         X, y, _ = validation
         task, rows = self.task_, np.unique(X.positions, return_inverse=True)[1]
         return lambda logits: task.score(monitor, task.outputs(logits[rows]), X, y)
 
-    def _training_examples(self, X: Any, given: Config) -> Nodes | Graphs:
+    def _training_examples(self, X: Any, given: Config) -> Examples:
         """X with its edges, as yet with their direction."""
         n_neighbors, is_fitted = given.training.n_neighbors, self.__sklearn_is_fitted__()
         self.neighbours_ = None if n_neighbors is None else NeighbourGraph(n_neighbors)
@@ -310,21 +302,19 @@ class GraphEstimator(
             with fork_safe():
                 return self.neighbours_.fit_transform(require_table(self, X, reset=not is_fitted))
         examples = require_examples(X, self._takes_graphs())
-        if not len(examples):
-            raise ValueError("X holds no nodes. Choose the labelled ones with graph.nodes(ids).")
         if not is_fitted:
             self.edge_rules_ = EdgeRules(examples, given.network.direction)
             self.table_options_ = self.edge_rules_.table_options
         return examples
 
-    def _examples(self, X: Any) -> Nodes | Graphs:
+    def _examples(self, X: Any) -> Examples:
         """X on the graph that the network runs on."""
         if self.neighbours_ is None:
             return self._admit(require_examples(X, self._takes_graphs()))
         with fork_safe():
             return self.neighbours_.transform(require_table(self, X, reset=False))
 
-    def _admit(self, examples: Nodes | Graphs) -> Nodes | Graphs:
+    def _admit(self, examples: Examples) -> Examples:
         return examples if self.edge_rules_ is None else self.edge_rules_.admit(examples)
 
     def _takes_graphs(self) -> bool | None:
@@ -359,8 +349,10 @@ class GraphEstimator(
         if not len(examples):
             width = architecture.embedding_width if embed else self.task_.n_outputs
             return np.zeros((0, width), np.float32)
-        for encoder in filter(None, (self.encoder_, self.edge_encoder_)) if warn else ():
-            encoder.warn_of_changes(examples.graph)
+        if warn:
+            self.encoder_.warn_of_changes(examples.graph)
+        if warn and self.edge_encoder_ is not None:
+            self.edge_encoder_.warn_of_changes(examples.graph)
         with cache_limit(parse_size(self.config_["memory_limit"] or math.inf)):
             return run_network(
                 architecture,
@@ -400,7 +392,7 @@ class GraphEstimator(
         given, draft = Config.of(self.family, checked_options(self)), self._draft(resume=False)
         examples = draft._admit(draft._training_examples(X, given))
         draft._fit_encoders(examples, given)
-        facts = Facts(whole_graphs=isinstance(examples, Graphs))
+        facts = Facts(whole_graphs=examples.pools)
         return draft._settle(given, facts, examples)[1].memory_needed
 
     @property
@@ -439,15 +431,12 @@ class GraphEstimator(
         return tags
 
 
-def _restricted(training: Examples, held_out: Examples | None) -> tuple[Examples, Examples | None]:
-    X, X_val = restrict(training.X, held_out and held_out.X)
-    if training.X.graph.n_edges and not X.graph.n_edges:
+def _restricted(training: Labelled, held_out: Labelled | None) -> tuple[Labelled, Labelled | None]:
+    n_edges = training.X.graph.n_edges
+    if held_out is None:
+        training = training.restricted()
+    else:
+        training, held_out = Fold(training, held_out).restricted()
+    if n_edges and not training.X.graph.n_edges:
         warnings.warn(_NO_EDGES_LEFT, stacklevel=4)
-    return training._replace(X=X), held_out and held_out._replace(X=X_val)
-
-
-def _own(random_state: Any) -> Any:
-    """None draws fresh entropy, and leaves NumPy's global generator alone."""
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31))
-    return np.random.RandomState() if random_state is None else random_state
+    return training, held_out

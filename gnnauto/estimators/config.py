@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, Self
 from gnnauto.estimators.parameters import ClassifierOptions
 from gnnauto.families.base import Family, NetworkOptions, shared_defaults
 from gnnauto.families.options import fixed_fields, is_auto, record_of
-from gnnauto.graph import Graphs, Nodes
+from gnnauto.graph import Examples
 from gnnauto.network.architecture import Widths
 from gnnauto.network.footprint import Footprint
 from gnnauto.network.planning import Plan, Planner
 from gnnauto.ops.dispatch import for_training
 from gnnauto.tasks.facts import Facts
 
+_MOST_NODES_FOR_CONSISTENCY = 50_000
 _NOT_KEPT = ("callbacks", "random_state", "verbose", "warm_start")
 
 
@@ -71,8 +72,8 @@ class Config(NamedTuple):
 def settle(
     given: Config,
     facts: Facts,
-    examples: Nodes | Graphs,
-    held_out: Nodes | Graphs | None,
+    examples: Examples,
+    held_out: Examples | None,
     *,
     widths: Widths,
     values_per_row: float,
@@ -81,7 +82,9 @@ def settle(
     """Give every "auto" its value, from the training `examples` and the validation ones."""
     family = given.family
     defaults = shared_defaults(facts) | family.defaults(given.network, facts)
-    defaults["consistency"] = facts.consistency
+    # The term helps where dropout is strong and labels few, but costs a whole-graph epoch.
+    is_affordable = facts.is_exclusive and facts.n_nodes <= _MOST_NODES_FOR_CONSISTENCY
+    defaults["consistency"] = float(facts.wide and facts.lean_on_graph and is_affordable)
     if facts.whole_graphs:
         defaults["l2"] = 1 / len(examples)  # a unit Gaussian prior on the weights
     config = given.with_defaults(defaults)

@@ -16,10 +16,14 @@ from gnnauto.families.options import (
     count,
     is_number,
     option,
+    with_parameters,
 )
-from gnnauto.families.options import with_parameters as with_parameters
 from gnnauto.features.encoder import SCALINGS
 from gnnauto.network.footprint import parse_size
+from gnnauto.tasks import Task
+
+_FEWEST_LABELS_TO_HOLD_OUT = 1000  # a smaller hold-out is too noisy to repay the labels it takes
+_HELD_OUT_SHARE = 0.1
 
 
 def _is_fanout(value: Any) -> bool:
@@ -63,7 +67,7 @@ class ClassifierOptions(TrainingOptions):
 
 
 def check_options_suit(
-    network: NetworkOptions, training: ClassifierOptions, task_kind: str, whole_graphs: bool
+    network: NetworkOptions, training: ClassifierOptions, task: Task, whole_graphs: bool
 ) -> None:
     """Refuse an explicit option that would do nothing on this data, or with another option."""
     samples = training.fanout not in ("auto", None)
@@ -77,8 +81,17 @@ def check_options_suit(
             "and with batch_size=None."
         )
     in_batches = samples or whole_graphs or training.batch_size not in ("auto", None)
-    if training.consistency not in ("auto", 0) and (in_batches or task_kind != "classes"):
+    if training.consistency not in ("auto", 0) and (in_batches or not task.is_exclusive):
         raise ValueError(
             "consistency needs full-batch training of nodes with one class each. Leave it out for "
             "several labels or a list of graphs, and with batch_size or fanout."
         )
+
+
+def held_out_share(options: TrainingOptions, n_labels: int, is_unseen: bool) -> float:
+    """`is_unseen` is False where a warm start would hold out rows that it has trained on."""
+    if options.validation_fraction != "auto":
+        return float(options.validation_fraction or 0)
+    is_worthwhile = options.patience is not None and n_labels >= _FEWEST_LABELS_TO_HOLD_OUT
+    is_needed = options.monitor not in ("auto", "loss")
+    return _HELD_OUT_SHARE if (is_worthwhile and is_unseen) or is_needed else 0.0

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.estimators.base import GraphEstimator
 from gnnauto.estimators.parameters import ClassifierOptions
-from gnnauto.estimators.validation import check_targets
+from gnnauto.tasks.checks import check_targets
 
 
 class GraphClassifier(ClassifierOptions, ClassifierMixin, GraphEstimator):

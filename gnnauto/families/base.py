@@ -14,6 +14,7 @@ from gnnauto.families.options import (
     option,
     with_parameters,
 )
+from gnnauto.families.portfolio import Axis, Choices, Pick, Portfolio
 from gnnauto.graph import Graph
 from gnnauto.graph.blocks import READOUTS
 from gnnauto.graph.direction import DIRECTIONS
@@ -72,6 +73,26 @@ class Family:
     title: ClassVar[str]
     Options: ClassVar[type[NetworkOptions]] = NetworkOptions
     reads_edge_features: ClassVar[bool] = False
+    axes: ClassVar[dict[str, Axis]] = {}
+    """What it adds to AutoGNN's space."""
+    hidden_axes: ClassVar[tuple[str, ...]] = ()
+    """Those of them that do nothing in a network with no hidden layer."""
+    portfolio: ClassVar[Portfolio] = {}
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        """Its names on AutoGNN's leaderboard."""
+        return (self.title,)
+
+    def draw(self, variant: str, pick: Pick) -> Choices:
+        """The options of one of AutoGNN's trials, beyond those that all families draw alike."""
+        return {name: pick(name) for name in ("n_layers", "linear_head")} | {
+            "hidden_size": pick("width")
+        }
+
+    def edge_work(self, options: Any, n_channels: int, n_outputs: int) -> float:
+        """The time that an edge takes, in passes of one column; all layers have `n_channels`."""
+        return n_channels
 
     def defaults(self, options: Any, facts: Facts) -> dict[str, Any]:
         """The value of each option that may be "auto", where it is not in `shared_defaults`."""

@@ -1,6 +1,7 @@
 """The graph convolutional network (Kipf and Welling 2017)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,6 +9,7 @@ import scipy.sparse as sp
 from gnnauto.families.aggregation import Aggregation
 from gnnauto.families.base import Family, NetworkOptions
 from gnnauto.families.options import with_parameters
+from gnnauto.families.portfolio import DEEP, REGULARISED, UNIT_ROWS, Situation
 from gnnauto.graph import Graph
 from gnnauto.graph.operators import Operator, normalised, row_sums, with_diagonal
 
@@ -36,6 +38,11 @@ class GCNOptions(NetworkOptions):
 class GCN(Family):
     name, title = "gcn", "GCN"
     Options = GCNOptions
+    portfolio: ClassVar = {
+        Situation.FEW_LABELS: {7.5: UNIT_ROWS | {"consistency": 1.0, "dropout": 0.7}},
+        Situation.WIDE: {5.5: DEEP | REGULARISED | {"n_layers": 3, "width": 128}},
+        Situation.HETEROPHILOUS_WIDE: {5.5: {"n_layers": 4, "scaling": "robust", "dropout": 0.2}},
+    }
 
     def layer(self, options: GCNOptions, units: int) -> RenormalisedAggregation:
         return RenormalisedAggregation(units)

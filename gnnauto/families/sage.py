@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +13,7 @@ from gnnauto.families.aggregation import Aggregation
 from gnnauto.families.base import Cost, Family, NetworkOptions
 from gnnauto.families.convolution import Noise, Piece, Weight, Weights, kernel, runs
 from gnnauto.families.options import fitted, option, with_parameters
+from gnnauto.families.portfolio import DEEP, POOLED, Axis, Choices, Pick, Situation
 from gnnauto.graph import Graph
 from gnnauto.graph.operators import Operator, normalised, row_sums
 from gnnauto.ops import Sparse, Tensor
@@ -81,6 +82,16 @@ class SAGEOptions(NetworkOptions):
 class SAGE(Family):
     name, title = "sage", "SAGE"
     Options = SAGEOptions
+    axes: ClassVar = {"aggregate": Axis(list(AGGREGATES), "mean")}
+    # A sum counts neighbours, which no other family does.
+    portfolio: ClassVar = {
+        Situation.NARROW: {5.5: DEEP | {"aggregate": "sum"}},
+        Situation.HETEROPHILOUS_NARROW: {6.5: DEEP | {"aggregate": "sum", "n_layers": 3}},
+        Situation.WHOLE_GRAPHS: {4.5: POOLED | {"aggregate": "sum", "norm": "batch"}},
+    }
+
+    def draw(self, variant: str, pick: Pick) -> Choices:
+        return super().draw(variant, pick) | {"aggregate": pick("aggregate"), "residual": False}
 
     def defaults(self, options: SAGEOptions, facts: Facts) -> dict[str, Any]:
         # The root's kernel is a residual already.

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gnnauto.features.encoder import check_feature_count
 from gnnauto.features.table import select_columns
-from gnnauto.graph import Graph, Graphs, Nodes, as_examples
+from gnnauto.graph import Graph, Nodes, as_examples
 from gnnauto.graph.arrays import content_key
 
 
@@ -55,7 +55,7 @@ class MapFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         `TargetEncoder` cross-fits there, which keeps a node's label out of its features.
         """
         nodes = _with_features(X)
-        if y is None or isinstance(nodes, Graphs) or not hasattr(self.transformer, "fit_transform"):
+        if y is None or nodes.pools or not hasattr(self.transformer, "fit_transform"):
             return self.fit(X, y, **fit_params).transform(X)
         return self._transform(X, self._fit("fit_transform", X, y, fit_params))
 
@@ -84,7 +84,7 @@ class MapFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     def _fit(self, method: str, X: Any, y: Any, fit_params: dict[str, Any]) -> Any:
         given = _with_features(X)
-        nodes, y = (given.graph.nodes(), None) if isinstance(given, Graphs) else (given, y)
+        nodes, y = (given.graph.nodes(), None) if given.pools else (given, y)
         if not (hasattr(self.transformer, "fit") and hasattr(self.transformer, "transform")):
             raise TypeError(
                 f"MapFeatures needs a transformer with fit and transform, not {self.transformer!r}."
@@ -113,7 +113,7 @@ class MapFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         if own_rows is not None:
             mapped = _replace_rows(mapped, given.positions, own_rows)
         graph = graph.with_features(mapped, lineage=(*graph.lineage, self.step_))
-        if isinstance(given, Nodes):
+        if not given.pools:
             return graph if isinstance(X, Graph) else Nodes(graph, given.positions)
         assert graph.offsets is not None
         return [
@@ -138,9 +138,9 @@ def _replace_rows(matrix: Any, positions: np.ndarray, rows: Any) -> Any:
     return np.concatenate([matrix, rows])[order]
 
 
-def _with_features(X: Any) -> Nodes | Graphs:
+def _with_features(X: Any) -> Any:
     # The union of a slice also holds the graphs that were sliced off.
-    given = Graphs(X.members) if isinstance(X, Graphs) else as_examples(X)
+    given = X.alone() if getattr(X, "pools", False) else as_examples(X)
     if given is None:
         raise TypeError(
             f"MapFeatures needs a Graph, graph.nodes(...) or a list of graphs, but got a "

@@ -2,14 +2,13 @@
 
 from typing import Any, TypeVar
 
+from gnnauto.graph.examples import Examples
 from gnnauto.graph.graph import Graph
-from gnnauto.graph.graphs import Graphs
-from gnnauto.graph.nodes import Nodes
 from gnnauto.stored import stored
 
 DIRECTIONS = ("forward", "ignore")
 
-_Examples = TypeVar("_Examples", bound=Nodes | Graphs)
+_Examples = TypeVar("_Examples", bound=Examples)
 
 
 def check_direction(direction: Any) -> None:
@@ -29,13 +28,13 @@ class EdgeRules:
         Whether a node of a directed graph hears its sources alone, or the undirected graph.
     """
 
-    def __init__(self, examples: Nodes | Graphs, direction: str) -> None:
+    def __init__(self, examples: Examples, direction: str) -> None:
         check_direction(direction)
         graph = examples.graph
         self.direction = direction
         self.table_options: dict[str, Any] = graph.table_options
         # A list may mix kinds of graph, and a graph with no edges is of every kind.
-        tells = graph.offsets is None and graph.n_edges > 0
+        tells = not examples.pools and graph.n_edges > 0
         self.directed = graph.directed if tells and direction == "forward" else None
         self.weighted = tells and graph.weighted
 
@@ -43,10 +42,10 @@ class EdgeRules:
         """Give the examples on the graph along whose `incoming` edges the model hears."""
         if examples.graph.n_edges:
             self._check(examples.graph)
-        return examples.without_direction() if self.direction == "ignore" else examples  # type: ignore[return-value]
+        return examples.without_direction() if self.direction == "ignore" else examples
 
     def _check(self, graph: Graph) -> None:
-        missing = {}
+        missing: dict[str, Any] = {}
         if self.directed not in (None, graph.directed):
             missing["directed"] = self.directed
         # A matrix whose values are all alike counts as unweighted, but keeps their size.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from functools import cached_property
 from operator import getitem
 from typing import Any
 
@@ -13,6 +14,7 @@ import scipy.sparse as sp
 
 from gnnauto.graph.arrays import freeze, stack_csr
 from gnnauto.graph.edge_features import EdgeTable, stack_tables
+from gnnauto.graph.examples import Examples
 from gnnauto.graph.graph import Graph, as_nodes
 from gnnauto.graph.ids import IdIndex, examples
 from gnnauto.graph.node_features import Features
@@ -20,7 +22,7 @@ from gnnauto.graph.nodes import Nodes, row_key
 from gnnauto.graph.structure import disjoint_union
 
 
-class Graphs:
+class Graphs(Examples):
     """Some graphs of a list, which slices as `Nodes` does and copies no graph.
 
     Parameters
@@ -29,7 +31,7 @@ class Graphs:
         They must have the same features and edge features.
     """
 
-    ndim = 2
+    noun, pools = "graphs", True
 
     def __init__(self, members: Iterable[Graph]) -> None:
         self._members = tuple(members)
@@ -38,33 +40,32 @@ class Graphs:
         self._whole: Graphs | None = None
 
     @property
-    def graph(self) -> Graph:
-        """The disjoint union of the whole list, whichever part of it this is."""
-        return self._graph
-
-    @property
-    def positions(self) -> np.ndarray:
-        """The place of each graph in the whole list. They may repeat."""
-        return self._positions
-
-    @property
     def members(self) -> list[Graph]:
         """The graphs as they were given."""
         return [self._members[position] for position in self._positions.tolist()]
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """The number of graphs and of node features."""
-        return len(self), self._graph.n_features
+    def ids(self) -> np.ndarray:
+        """Each graph's position in this list."""
+        return np.arange(len(self))
+
+    @property
+    def node_ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        offsets = np.asarray(self._graph.offsets)
+        return offsets[self._positions], offsets[self._positions + 1]
+
+    def alone(self) -> Graphs:
+        # A slice shares the union of the whole list.
+        return Graphs(self.members)
 
     def without_direction(self) -> Graphs:
-        """Give the same graphs, undirected."""
         if not self._graph.directed:
             return self
-        return Graphs(member.without_direction() for member in self._members)[self._positions]
+        return (self if self._whole is None else self._whole)._undirected[self._positions]
 
-    def __len__(self) -> int:
-        return len(self._positions)
+    @cached_property
+    def _undirected(self) -> Graphs:
+        return Graphs(member.without_direction() for member in self._members)
 
     def __iter__(self) -> Iterator[Graph]:
         return iter(self.members)
@@ -80,9 +81,6 @@ class Graphs:
         vars(twin).update(vars(self))
         return twin
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Graphs:
-        return self
-
     def __reduce__(self) -> tuple[Any, ...]:
         # The union would double the size. It is built again, once for all parts in a pickle.
         if self._whole is None:
@@ -93,9 +91,9 @@ class Graphs:
         return f"Graphs({len(self):,} of {len(self._members):,}, together {self._graph!r})"
 
 
-def as_examples(X: Any) -> Nodes | Graphs | None:
+def as_examples(X: Any) -> Examples | None:
     """Give the nodes or the graphs that `X` stands for, and None for a plain table."""
-    if isinstance(X, Graphs):
+    if isinstance(X, Examples):
         return X
     if isinstance(X, np.ndarray | pd.Series) and X.dtype == object and X.ndim == 1:
         X = X.tolist()

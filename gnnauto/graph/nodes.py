@@ -9,13 +9,14 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gnnauto.graph.arrays import freeze
+from gnnauto.graph.examples import Examples
 from gnnauto.graph.ids import examples
 
 if TYPE_CHECKING:
     from gnnauto.graph.graph import Graph
 
 
-class Nodes:
+class Nodes(Examples):
     """Some nodes of a graph: the ``X`` that scikit-learn splits and slices.
 
     Get one from :meth:`Graph.nodes`. Indexing is by position, as for the rows of an array, and
@@ -30,7 +31,7 @@ class Nodes:
         Rows of the graph, which may repeat.
     """
 
-    ndim = 2
+    noun, pools = "nodes", False
 
     def __init__(self, graph: Graph, positions: Any) -> None:
         positions = np.asarray(positions)
@@ -42,24 +43,9 @@ class Nodes:
         self._positions = freeze(positions.astype(np.intp))
 
     @property
-    def graph(self) -> Graph:
-        """The graph that the nodes belong to."""
-        return self._graph
-
-    @property
-    def positions(self) -> np.ndarray:
-        """The row of each node in the graph."""
-        return self._positions
-
-    @property
     def ids(self) -> np.ndarray:
         """The id of each node."""
         return self._graph.ids[self._positions]
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The number of nodes and of features."""
-        return len(self), self._graph.n_features
 
     @property
     def features(self) -> Any:
@@ -69,12 +55,21 @@ class Nodes:
             return features.iloc[self._positions]
         return None if features is None else features[self._positions]
 
+    @property
+    def node_ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._positions, self._positions + 1
+
+    def alone(self, beside: np.ndarray | None = None) -> Nodes:
+        """Give the same nodes on their subgraph, which also keeps the mask of nodes `beside`."""
+        kept = np.zeros(self._graph.n_nodes, bool) if beside is None else beside.copy()
+        kept[self._positions] = True
+        if kept.all():
+            return self
+        return Nodes(self._graph.subgraph(kept), (np.cumsum(kept) - 1)[self._positions])
+
     def without_direction(self) -> Nodes:
         """Give the same nodes of the undirected graph."""
         return Nodes(self._graph.without_direction(), self._positions)
-
-    def __len__(self) -> int:
-        return len(self._positions)
 
     def __getitem__(self, key: Any) -> Nodes:
         return Nodes(self._graph, self._positions[row_key(key, "Nodes")])
@@ -87,9 +82,6 @@ class Nodes:
             rows = np.empty(self.shape, np.float32)
         array = np.asarray(rows.toarray() if sp.issparse(rows) else rows, dtype=dtype)
         return np.require(array, requirements="W")
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Nodes:
-        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Nodes, (self._graph, self._positions)

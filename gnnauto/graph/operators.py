@@ -137,7 +137,9 @@ class ScaledLaplacian(Operator):
         if n_terms <= ALWAYS_STABLE_TERMS or not self._heard(graph).directed:
             return
         matrix = message_matrix(self, graph)
-        previous = np.random.default_rng(0).choice(np.float32([-1, 1]), (graph.n_nodes, 2))
+        previous = np.random.default_rng(0).choice(
+            np.array([-1, 1], np.float32), (graph.n_nodes, 2)
+        )
         current = matrix @ previous
         limit = _MOST_GAIN * max(1, np.abs(current).max())
         for term in range(2, n_terms):

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from gnnauto.families.gat import Attention
-from gnnauto.graph import Graphs
 from gnnauto.inspection.unwrap import require_network
 from gnnauto.network.stage import within
 
@@ -38,8 +37,7 @@ def attention(model: Any, X: Any) -> pd.DataFrame:
             "networks, see explain."
         )
     examples = found.examples(X)
-    if isinstance(examples, Graphs):
-        examples = Graphs(examples.members)
+    examples = examples.alone() if examples.pools else examples
     feeder = estimator.feeder(examples.graph)
     block = feeder.block(np.unique(examples.positions))
     # The targets are the leading rows of the block, in every layer.
@@ -59,7 +57,7 @@ def attention(model: Any, X: Any) -> pd.DataFrame:
 
     sources, targets = block.nodes[sources], block.nodes[targets]
     ids, edges = examples.graph.ids, {}
-    if isinstance(examples, Graphs):
+    if examples.pools:
         ids = pd.concat([pd.Series(member.ids) for member in examples]).to_numpy()
         edges["graph"] = np.searchsorted(np.asarray(examples.graph.offsets), targets, "right") - 1
     edges |= {"source": ids[sources], "target": ids[targets]}

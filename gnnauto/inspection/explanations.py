@@ -8,7 +8,6 @@ import pandas as pd
 from sklearn.utils import Bunch, check_scalar
 
 from gnnauto.features import MapFeatures
-from gnnauto.graph import Graphs
 from gnnauto.graph.ids import examples as some
 from gnnauto.inspection.unwrap import Unwrapped, require_network
 
@@ -51,12 +50,11 @@ def explain(model: Any, X: Any, *, output: Any = None, top: int | None = 20) -> 
     estimator, examples = found.estimator, found.examples(X)
     chosen = _choose_outputs(estimator, found.transform(X), output)
     explainer = _Explainer(estimator, examples, _column_names(found), top)
-    ids = np.arange(len(examples)) if isinstance(examples, Graphs) else examples.ids
     rows, outputs = np.nonzero(chosen)
     results = [explainer.explain(int(row), int(at)) for row, at in zip(rows, outputs, strict=True)]
 
     task = estimator.task_
-    keys = {"id": ids[rows], "output": task.classes[outputs] if task.kind == "classes" else outputs}
+    keys = {"id": examples.ids[rows], "output": task.output_names[outputs]}
     tables = {}
     for name in results[0]:
         parts = [result[name] for result in results]
@@ -64,7 +62,7 @@ def explain(model: Any, X: Any, *, output: Any = None, top: int | None = 20) -> 
         columns = {key: np.repeat(column, counts) for key, column in keys.items()}
         columns |= {key: _joined([part[key] for part in parts]) for key in parts[0]}
         tables[name] = pd.DataFrame(columns).infer_objects()
-    return Bunch(**tables, unit="" if task.kind == "values" else "log-odds", network=estimator)
+    return Bunch(**tables, unit="log-odds" if task.gives_probabilities else "", network=estimator)
 
 
 class _Explainer:
@@ -87,9 +85,7 @@ class _Explainer:
         value, baseline, shares, by_edge = self.integrator.attribute(
             encoded, batch.edges, batch.reach, output
         )
-        scale, shift = 1.0, 0.0
-        if self.task.kind == "values":
-            scale, shift = self.task.scale[output], self.task.mean[output]
+        scale, shift = self.task.unit_of(output)
 
         owners = block.nodes[shares.row]
         if self.id_owners is not None:
@@ -99,7 +95,7 @@ class _Explainer:
         codes, nodes = pd.factorize(np.concatenate([block.nodes, owners, senders]))
         amounts = np.concatenate([np.zeros(len(block.nodes)), shares.data, by_edge.sum(axis=1)])
         ranked, by_node = self._ranked(np.bincount(codes, amounts * scale))
-        if isinstance(example, Graphs):
+        if example.pools:
             about = {"node": example.members[0].ids[ranked]}
         else:
             hops = np.searchsorted(block.reach, ranked, "right")
@@ -131,11 +127,11 @@ def _choose_outputs(estimator: Any, X: Any, output: Any) -> np.ndarray:
     """Give a mask of the outputs to explain, with a row for each example."""
     task = estimator.task_
     if output is not None:
-        names = task.classes.tolist() if task.kind == "classes" else list(range(task.n_outputs))
+        names = task.output_names.tolist()
         if output not in names:
             raise ValueError(f"output must be one of {some(names, 10)}, got {output!r}.")
         return np.tile([name == output for name in names], (len(estimator._examples(X)), 1))
-    if task.kind == "values":
+    if not task.gives_probabilities:
         return np.ones((len(estimator._examples(X)), task.n_outputs), bool)
     probabilities = estimator.predict_proba(X)
     return (probabilities > 0.5) | (np.arange(task.n_outputs) == probabilities.argmax(1)[:, None])

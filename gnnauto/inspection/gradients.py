@@ -131,9 +131,7 @@ class Integrator:
 )
 def integrator_for(estimator: Any) -> Integrator:
     """Kept, so that explaining nodes one call at a time traces the network once."""
-    return Integrator(
-        estimator.architecture_, estimator.weights_, estimator.task_.kind == "classes"
-    )
+    return Integrator(estimator.architecture_, estimator.weights_, estimator.task_.is_exclusive)
 
 
 def _integrate(evaluate: Callable[[float], _Point]) -> tuple[float, float, list[np.ndarray]]:

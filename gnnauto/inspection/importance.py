@@ -14,11 +14,11 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.estimators.validation import check_targets
 from gnnauto.features.recognition import altering
 from gnnauto.graph import as_examples
 from gnnauto.inspection.shuffling import shuffler_for
-from gnnauto.search.driver import draw_seed
+from gnnauto.seeds import draw_seed
+from gnnauto.tasks.checks import check_targets
 
 _FEWEST_REPEATS = 2
 

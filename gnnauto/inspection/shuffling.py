@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.random import Generator
 
-from gnnauto.graph import Graph, Graphs, Nodes
+from gnnauto.graph import Examples, Graph, Graphs, Nodes
 from gnnauto.graph.arrays import compact_csr, square_csr
 from gnnauto.graph.structure import merge_edges
 
@@ -75,10 +75,8 @@ class _OfGraphs(Shuffler):
         )
 
 
-def shuffler_for(examples: Nodes | Graphs) -> Shuffler:
-    if isinstance(examples, Nodes):
-        return _OfNodes(examples)
-    return _OfGraphs(Graphs(examples.members))
+def shuffler_for(examples: Examples) -> Shuffler:
+    return _OfGraphs(examples.alone()) if examples.pools else _OfNodes(examples)
 
 
 def _changed(graph: Graph, features: Any, table: Any, structure: Any = None) -> Graph:

@@ -10,7 +10,7 @@ from gnnauto.kernels.buffers import empty, padded, whole_vectors, with_width
 from gnnauto.kernels.elementwise import LINEAR, activate
 from gnnauto.kernels.lanes import LANES
 from gnnauto.kernels.products import column_sums
-from gnnauto.kernels.sparse import NOTHING, Sparse, rows_per_chunk
+from gnnauto.kernels.sparse import CSR, NOTHING, rows_per_chunk
 from gnnauto.kernels.threads import launch, split_for_sums
 from gnnauto.kernels.tiles import TILE
 
@@ -62,7 +62,7 @@ def _edge_job(n_rows: int, n_edges: int) -> tuple[int, int, int]:
 def attend(
     z: np.ndarray,
     layout: Layout,
-    edges: Sparse,
+    edges: CSR,
     n_targets: int,
     dropout: Dropout,
 ) -> list[np.ndarray]:
@@ -98,7 +98,7 @@ def attend_backward(
     gradient: np.ndarray,
     saved: list[np.ndarray],
     layout: Layout,
-    edges: Sparse,
+    edges: CSR,
     order: np.ndarray,
     dropout: Dropout,
 ) -> list[np.ndarray]:

@@ -11,12 +11,12 @@ import numpy as np
 
 from gnnauto.kernels.buffers import copy_columns, empty, padded, whole_vectors, with_width
 from gnnauto.kernels.products import multiply, multiply_transposed
-from gnnauto.kernels.sparse import NOTHING, Rows, for_propagation, sparse_product
+from gnnauto.kernels.sparse import NOTHING, SparseRows, for_propagation, sparse_product
 
 _WIDEST_PACK = 48
 
 
-def basis(operator: Rows, x: np.ndarray, sizes: list[int]) -> Iterator[np.ndarray]:
+def basis(operator: SparseRows, x: np.ndarray, sizes: list[int]) -> Iterator[np.ndarray]:
     """T_k(L) x for each k, with padding."""
     previous, current = NOTHING, for_propagation(x, x.shape[1])
     yield current
@@ -27,7 +27,7 @@ def basis(operator: Rows, x: np.ndarray, sizes: list[int]) -> Iterator[np.ndarra
 
 
 def _clenshaw(
-    operator: Rows,
+    operator: SparseRows,
     term: Callable[[int], np.ndarray],
     sizes: list[int],
 ) -> np.ndarray:
@@ -56,8 +56,8 @@ def packed(terms: list[np.ndarray], width: int) -> list[np.ndarray]:
 
 
 def project_then_propagate(
-    operator: Rows,
-    x: np.ndarray | Rows,
+    operator: SparseRows,
+    x: np.ndarray | SparseRows,
     n_rows: int,
     kernels: np.ndarray,
     bias: np.ndarray | None,
@@ -96,7 +96,7 @@ def combine(
 
 
 def kernel_gradients(
-    inputs: list[np.ndarray | Rows], gradients: list[np.ndarray], shape: tuple[int, ...]
+    inputs: list[np.ndarray | SparseRows], gradients: list[np.ndarray], shape: tuple[int, ...]
 ) -> np.ndarray:
     """inputs[k].T @ gradients[k], stacked."""
     out = empty(*shape[:2], whole_vectors(shape[2]))

@@ -11,7 +11,7 @@ from gnnauto.kernels.lanes import LANES
 from gnnauto.kernels.sparse import (
     NOTHING,
     ROWS,
-    Rows,
+    SparseRows,
     for_propagation,
     narrow_product,
     product_work,
@@ -88,7 +88,7 @@ def _filter(
 
 
 def apply_filter(
-    operator: Rows,
+    operator: SparseRows,
     x: np.ndarray,
     coefficients: np.ndarray,
     sizes: list[int],

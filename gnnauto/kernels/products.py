@@ -9,7 +9,7 @@ import numpy as np
 from gnnauto.kernels.buffers import empty
 from gnnauto.kernels.elementwise import Gathered
 from gnnauto.kernels.lanes import LANES, load, prefetch, splat, store
-from gnnauto.kernels.sparse import Rows, Sparse, sparse_product
+from gnnauto.kernels.sparse import CSR, SparseRows, sparse_product
 from gnnauto.kernels.threads import (
     MATRIX,
     kernel,
@@ -75,23 +75,23 @@ def _column_sums(job: np.ndarray, x: np.ndarray, parts: np.ndarray) -> None:
         chunk = next_chunk(job, chunk)
 
 
-def count_rows(a: np.ndarray | Sparse | Gathered) -> int:
+def count_rows(a: np.ndarray | CSR | Gathered) -> int:
     if isinstance(a, Gathered):
         return len(a.rows)
-    return len(a.indptr) - 1 if isinstance(a, Sparse) else len(a)
+    return len(a.indptr) - 1 if isinstance(a, CSR) else len(a)
 
 
 def operand(
-    a: np.ndarray | Sparse | Gathered, n_features: int, transpose: bool = False
-) -> np.ndarray | Rows:
+    a: np.ndarray | CSR | Gathered, n_features: int, transpose: bool = False
+) -> np.ndarray | SparseRows:
     """`a` as `multiply`, or with `transpose` as `multiply_transposed`, takes it."""
     if isinstance(a, Gathered):
         return a.array()
-    return a.rows(transpose, n_features) if isinstance(a, Sparse) else a
+    return a.rows(transpose, n_features) if isinstance(a, CSR) else a
 
 
 def multiply(
-    a: np.ndarray | Rows,
+    a: np.ndarray | SparseRows,
     b: np.ndarray,
     n_rows: int,
     start: np.ndarray | None = None,
@@ -102,7 +102,7 @@ def multiply(
         start = np.zeros(b.shape[1], np.float32)
     if start.ndim == 1:
         start = np.ndarray((n_rows, len(start)), np.float32, start, strides=(0, 4))
-    if isinstance(a, Rows):
+    if isinstance(a, SparseRows):
         return sparse_product(a, b, n_rows, plus=start)
     if len(a) < n_rows or a.shape[1] < len(b):
         raise ValueError(f"Expected features of shape {(n_rows, len(b))}, got {a.shape}.")
@@ -113,10 +113,10 @@ def multiply(
     return out
 
 
-def multiply_transposed(a: np.ndarray | Rows, b: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """out = a[:len(b), :len(out)].T @ b. Sparse `Rows` are those of the transpose already."""
+def multiply_transposed(a: np.ndarray | SparseRows, b: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """out = a[:len(b), :len(out)].T @ b. CSR `SparseRows` are those of the transpose already."""
     n_features = len(out)
-    if isinstance(a, Rows):
+    if isinstance(a, SparseRows):
         return sparse_product(a, b, n_features, out=out)
     chunk, n_parts = split_for_sums(len(b), smallest=max(256, n_features))
     parts = empty(n_parts * n_features, b.shape[1])

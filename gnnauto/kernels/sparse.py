@@ -29,7 +29,7 @@ _CACHED_VALUES = 2**18  # a dense operand this small needs no prefetching
 ROWS = (INDICES, INDICES, INDICES, FLOATS_IN)
 
 
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """A sparse matrix whose row i is the entries from starts[i] up to stops[i]."""
 
     starts: np.ndarray
@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     values: np.ndarray
 
 
-class Sparse(NamedTuple):
+class CSR(NamedTuple):
     """A CSR matrix, its transpose, and the dropout to apply to its values."""
 
     indptr: np.ndarray
@@ -50,11 +50,11 @@ class Sparse(NamedTuple):
     rate: float = 0.0
     seed: int = 0
 
-    def rows(self, transpose: bool = False, n_columns: int = 0) -> Rows:
+    def rows(self, transpose: bool = False, n_columns: int = 0) -> SparseRows:
         """The matrix or its transpose, without the dropped entries."""
         indptr, indices, values = self[3:6] if transpose else self[:3]
         if not self.rate:
-            return Rows(indptr[:-1], indptr[1:], indices, values)
+            return SparseRows(indptr[:-1], indptr[1:], indices, values)
         n_rows = len(indptr) - 1
         kept = empty(n_rows).view(np.int32), empty(len(indices)).view(np.int32), empty(len(indices))
         steps = (1, n_columns) if transpose else (n_columns, 1)  # number values as if dense
@@ -62,7 +62,7 @@ class Sparse(NamedTuple):
             _drop_entries, n_rows, rows_per_chunk(n_rows), 4 * len(indices),
             indptr, indices, values, self.rate, self.seed, *steps, *kept,
         )  # fmt: skip
-        return Rows(indptr[:-1], *kept)
+        return SparseRows(indptr[:-1], *kept)
 
 
 def rows_per_chunk(n_rows: int) -> int:
@@ -176,12 +176,12 @@ def narrow_product(
         chunk = next_chunk(job, chunk)
 
 
-def product_work(matrix: Rows, n_rows: int, width: int) -> int:
+def product_work(matrix: SparseRows, n_rows: int, width: int) -> int:
     return (int(matrix.stops[n_rows - 1]) + 8 * n_rows) * (3 + width // LANES) if n_rows else 0
 
 
 def sparse_product(
-    matrix: Rows,
+    matrix: SparseRows,
     x: np.ndarray,
     n_rows: int,
     scale: float = 1.0,
@@ -224,7 +224,7 @@ def for_propagation(x: np.ndarray, width: int) -> np.ndarray:
 
 
 def aggregate_rows(
-    matrix: Rows, x: np.ndarray, n_rows: int, bias: np.ndarray | None = None
+    matrix: SparseRows, x: np.ndarray, n_rows: int, bias: np.ndarray | None = None
 ) -> np.ndarray:
     """The first `n_rows` of matrix @ x + bias, for an `x` of any width."""
     wide, plus = for_propagation(x, x.shape[1]), NOTHING

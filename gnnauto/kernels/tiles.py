@@ -97,7 +97,7 @@ def sum_rows(
 ) -> None:
     """out[0] = Σ weights[e] · x[indices[e], column:column + width] over e in [start, stop).
 
-    Rows are prefetched up to `indices[last]`, unless `last` is negative.
+    SparseRows are prefetched up to `indices[last]`, unless `last` is negative.
     """
 
     def read(offsets: range, edge: Any) -> list[Any]:

@@ -67,7 +67,7 @@ class GraphLayer(keras.layers.Layer):
         """The layer for weights that will be set. It draws nothing from the global generator."""
         if (wrapper := GraphLayer._wrappers.get(type(convolution))) is None:
             return GraphLayer(convolution, dtype="float32")
-        blank = {"kernel_initializer": "zeros"} if convolution.projects else {}
+        blank: dict[str, Any] = {"kernel_initializer": "zeros"} if convolution.projects else {}
         return wrapper(**asdict(convolution), **blank, dtype="float32")
 
     def prepare(self, graph: Any, edge_features: np.ndarray | None = None) -> dict[str, Tensor]:

@@ -8,7 +8,7 @@ from gnnauto.families.chebnet import FILTER_STARTS, Chebyshev, InterpolatedFilte
 from gnnauto.layers.base import GraphLayer, ProjectingLayer, check_count
 
 # Layers that were saved before they had a direction filtered on the undirected graph.
-_AS_FIRST_RELEASED = {"direction": "ignore"}
+_AS_FIRST_RELEASED: dict[str, Any] = {"direction": "ignore"}
 
 
 @keras.saving.register_keras_serializable("gnnauto")
@@ -30,7 +30,8 @@ class ChebConv(ProjectingLayer):
     K : int, default=3
         The number of terms. The layer reaches K − 1 hops, so K=1 ignores the graph.
     laplacian : {"sym", "rw", "none"}, default="sym"
-        D^-½ (D − A) D^-½, D^-1 (D − A) or D − A.
+        D^-½ (D − A) D^-½, D^-1 (D − A) or D − A, with D the sums of the incoming edges. Along a
+        one-way edge, "sym" counts a source's degree as at least the edge's weight.
     lambda_max : None, "auto" or float, default=None
         "auto" computes it for each graph. None is 2 for the normalised Laplacians, and computed
         for "none". A number below the graph's spectrum is refused.

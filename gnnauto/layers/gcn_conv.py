@@ -17,7 +17,8 @@ class GCNConv(ProjectingLayer):
 
         out = activation(D̃^-½ Ã D̃^-½ x W + bias)
 
-    On a weighted graph a loop has the mean weight of its node's incoming edges.
+    On a weighted graph a loop has the mean weight of its node's incoming edges. Along a
+    one-way edge, a source's degree counts as at least the edge's weight.
 
     Call it on ``[features, edges]``: features of shape (nodes, width) and ``edges`` from
     :meth:`prepare`. The output is (nodes, units). The weights are ``kernel`` (width, units) and

@@ -90,7 +90,7 @@ class Network(keras.Model):
         """The model for weights that will be set."""
         stages = [
             Stage(
-                stage.layer and GraphLayer.around(stage.layer),
+                None if stage.layer is None else GraphLayer.around(stage.layer),
                 stage.units,
                 stage.norm,
                 stage.n_edge_features,
@@ -142,4 +142,4 @@ class Network(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         stages = [keras.saving.deserialize_keras_object(stage) for stage in config["stages"]]
-        return cls(**config | {"stages": stages})
+        return cls(stages, **{key: value for key, value in config.items() if key != "stages"})

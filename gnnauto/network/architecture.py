@@ -109,7 +109,7 @@ class Architecture:
         found = {name: np.shape(array) for name, array in weights.items()}
         if found != expected:
             raise ValueError(f"Expected weights of the shapes {expected}, got {found}.")
-        return {name: np.require(weights[name], np.float32, "CAE") for name in expected}
+        return {name: np.require(weights[name], np.float32, ["C", "A", "E"]) for name in expected}
 
     def steps(self, embed: bool = False) -> Iterator[tuple[str, Stage, str]]:
         """The stages that make the logits or embeddings: (prefix, stage, activation after it)."""
@@ -122,6 +122,7 @@ class Architecture:
         self, weights: Weights, batch: Batch, training: Training | None = None, embed: bool = False
     ) -> Tensor:
         """The targets' logits, (targets, outputs), or with `embed` what those are made from."""
+        out: Tensor
         for out in self.activations(weights, batch, training, embed):  # noqa: B007
             pass
         pools = any(isinstance(stage.layer, Pooling) for stage in self.stages)

@@ -54,7 +54,9 @@ def layer_by_layer(
         (stage, within(weights, prefix), activation)
         for prefix, stage, activation in architecture.steps(embed)
     ]
-    finishers = [partial(_finish, *step) for step in steps]
+    finishers: list[Callable[[np.ndarray], np.ndarray]] = [
+        partial(_finish, *step) for step in steps
+    ]
     if len(steps) > 1 and not steps[0][0].projects:
         # A filter commutes with the kernel after it, which spares a copy of all the features.
         dense, finish_dense = steps.pop(1)[1], finishers.pop(1)
@@ -84,7 +86,7 @@ def layer_by_layer(
     return out
 
 
-def _finish(stage: Stage, weights: Weights, activation: str, rows: np.ndarray) -> np.ndarray:
+def _finish(stage: Stage, weights: Weights, activation: str, rows: np.ndarray) -> Any:
     return ops.dropout(stage.normalise(weights, rows), NO_DROPOUT, activation)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gnnauto.graph import Graph, Graphs, Nodes
+from gnnauto.graph import Examples, Graph
 from gnnauto.machine import memory_size
 from gnnauto.network.footprint import Footprint, format_size, parse_size
 
@@ -91,8 +91,8 @@ class Plan(NamedTuple):
 class Planner:
     """Makes the `Plan` for some training examples, from the options as the user gave them."""
 
-    examples: Nodes | Graphs
-    held_out: Nodes | Graphs | None
+    examples: Examples
+    held_out: Examples | None
     footprint: Footprint
     batch_size: Any
     fanout: Any
@@ -112,7 +112,7 @@ class Planner:
         size = self.batch_size
         if size is None or (size == "auto" and self._full_batch_suits()):
             return self._plan(None, None)
-        whole_graphs = isinstance(self.examples, Graphs)
+        whole_graphs = self.examples.pools
         fanout = None if whole_graphs else self._fanout()
         if size != "auto":
             return self._plan(size, fanout)
@@ -124,7 +124,7 @@ class Planner:
     def _full_batch_suits(self) -> bool:
         if self.needs_full_batch:
             return True
-        if isinstance(self.examples, Graphs) or self.fanout not in ("auto", None):
+        if self.examples.pools or self.fanout not in ("auto", None):
             return False
         # With a weight for each id, or hops too many to sample, batches are only a last resort.
         is_cheap = self.footprint.widths.features < self.graph.n_nodes / 10
@@ -149,7 +149,7 @@ class Planner:
         return [self.graph.n_nodes if count in (None, -1) else int(count) for count in counts]
 
     def _plan(self, size: int | None, fanout: list[int] | None) -> Plan:
-        is_sampled = size is not None and isinstance(self.examples, Nodes)
+        is_sampled = size is not None and not self.examples.pools
         return Plan(size, fanout, is_sampled and fanout is None, int(self._needed(size, fanout)))
 
     def _fits(self, size: int | None, fanout: list[int] | None) -> bool:
@@ -160,7 +160,7 @@ class Planner:
         footprint, whole = self.footprint, (self.graph.n_nodes, self.n_edges)
         step = footprint.training(*self._block(size, fanout), narrowing=fanout is not None)
         step += footprint.prediction(*self._validation_block(size))
-        if size is not None and isinstance(self.examples, Nodes):
+        if size is not None and not self.examples.pools:
             step = max(step, footprint.layer_by_layer(*whole))
             if fanout is None:
                 step += 4 * len(self.examples) * (self.hops + 1) * footprint.widths.features
@@ -169,8 +169,8 @@ class Planner:
     def _block(self, size: int | None, fanout: list[int] | None) -> tuple[float, float]:
         """About how many nodes and edges one step takes."""
         n_nodes, count = self.graph.n_nodes, min(size or math.inf, len(self.examples))
-        if self.graph.offsets is not None:
-            sizes = np.diff(self.graph.offsets)[self.examples.positions]
+        if self.examples.pools:
+            (sizes,) = np.diff(self.examples.node_ranges, axis=0)
             nodes = min(sizes.sum(), count * sizes.mean() + sizes.max())
             return nodes, nodes * self.n_edges / n_nodes
         if size is None and self.all_nodes:
@@ -181,7 +181,7 @@ class Planner:
 
     def _validation_block(self, size: int | None) -> tuple[float, float]:
         """Only full-batch training must validate in one piece."""
-        if size is not None or not isinstance(self.held_out, Nodes):
+        if size is not None or self.held_out is None or self.held_out.pools:
             return 0, 0
         return _Degrees.of(self.held_out).field_size(len(self.held_out), [math.inf] * self.hops)
 

@@ -14,7 +14,7 @@ from gnnauto.kernels import chebyshev, elementwise, norms, products
 from gnnauto.kernels.buffers import padded, with_width
 from gnnauto.kernels.elementwise import Gathered
 from gnnauto.kernels.filtering import apply_filter
-from gnnauto.kernels.sparse import Sparse, aggregate_rows
+from gnnauto.kernels.sparse import CSR, aggregate_rows
 from gnnauto.ops import Dropout
 
 namespace = np
@@ -41,10 +41,10 @@ def as_record(x: Any) -> Any:
 
 
 def record_type(x: dict[str, Any]) -> Any:
-    return Sparse if "indptr" in x else Gathered
+    return CSR if "indptr" in x else Gathered
 
 
-def rows_by_hop(reach: np.ndarray | None, hops: int, x: Any, graph: Sparse) -> list[int]:
+def rows_by_hop(reach: np.ndarray | None, hops: int, x: Any, graph: CSR) -> list[int]:
     """The rows within each number of hops, checked, since the kernels trust them."""
     sizes = [len(graph.indptr) - 1] * (hops + 1) if reach is None else reach.tolist()
     if products.count_rows(x) != sizes[-1] or graph.indptr[-1] != len(graph.indices):

@@ -65,7 +65,7 @@ class _Callback(script_ops.EagerFunc):
 def call(function: Callable[..., Any], shapes: Sequence[Shape], *arguments: Any) -> list[Tensor]:
     """Run `function` on NumPy views of `arguments`, for float32 outputs of the given shapes.
 
-    A dict arrives as a `Sparse` or `Gathered`, and a list as a list. None and numbers pass through.
+    A dict arrives as a `CSR` or `Gathered`, and a list as a list. None and numbers pass through.
     """
     tensors: list[Tensor] = []
     callback = _Callback(function, [_reader(argument, tensors) for argument in arguments])

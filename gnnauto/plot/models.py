@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from sklearn.base import is_regressor
 from sklearn.utils import _safe_indexing
 
-from gnnauto.estimators.validation import check_targets
 from gnnauto.graph import as_examples
 from gnnauto.inspection.unwrap import require_network
 from gnnauto.plot.style import (
@@ -21,6 +20,7 @@ from gnnauto.plot.style import (
     spans_magnitudes,
     tidy_axes,
 )
+from gnnauto.tasks.checks import check_targets
 
 MOST_CLASSES = 20
 _MOST_CLASSES_WITH_COUNTS = 12

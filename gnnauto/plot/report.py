@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from gnnauto.inspection.unwrap import find_network
 from gnnauto.plot import inspections, models, searches
 from gnnauto.plot.style import score_format
-from gnnauto.search.splits import Labelled
+from gnnauto.tasks import Labelled
 
 _ROWS_SHOWN = 10
 _FEATURES_SHOWN = 15

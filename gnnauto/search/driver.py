@@ -9,7 +9,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from typing import Any
 
-import numpy as np
 import sklearn
 
 from gnnauto.search.folder import NoFolder
@@ -33,7 +32,7 @@ class Search:
         self.max_trials = max_trials
         self.trials: list[Trial] = folder.trials()
         self.time_before = max((trial.finished_at for trial in self.trials), default=0.0)
-        self.n_workers = self.per_machine = 1
+        self.n_workers = 1
 
     def next_trial(self) -> Trial | None:
         """Return a trial to run; None if there is none until another ends, or none at all."""
@@ -55,13 +54,13 @@ class Search:
     def has_result(self) -> bool:
         return any(trial.scored for trial in self.trials)
 
-    def run(self, n_jobs: int | None, verbose: int) -> None:
+    def run_search(self, n_jobs: int | None, verbose: int) -> None:
         """Search, and raise if there is nothing to show for it."""
         progress = Progress(self.clock, self.max_trials, verbose)
         for trial in self.trials:
             progress.add(trial)
         with progress.showing(), closing(start_workers(self.job, n_jobs)) as workers:
-            self.n_workers, self.per_machine = workers.size, workers.per_machine
+            self.n_workers = workers.size
             try:
                 self._loop(workers, progress)
             except KeyboardInterrupt:
@@ -87,12 +86,15 @@ class Search:
             while not suspects and len(running) < workers.size and self._may_start(bool(running)):
                 if (trial := self.next_trial()) is None:
                     break
-                trial.orders |= {"deadline": self.deadline, "config": sklearn.get_config()}
+                trial.limits.deadline = self.deadline
+                trial.limits.is_needed = not self.has_result
+                trial.limits.trials_per_machine = workers.per_machine
+                trial.limits.sklearn_config = sklearn.get_config()
                 running[workers.submit(trial)] = trial
             if not running:
                 return
             done, _ = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
-            for future in sorted(done, key=lambda future: running[future].number):
+            for future in sorted(done, key=lambda future: running[future].key):
                 trial = running.pop(future)
                 is_second_go = bool(suspects) and suspects[0] is trial
                 if is_second_go:
@@ -118,7 +120,7 @@ class Search:
         return time.time() < self.deadline or not (self.has_result or others_running)
 
     def _all_failed(self, at_least: int = 1) -> bool:
-        statuses = [trial.status for trial in self.trials if trial.number >= 0]
+        statuses = [trial.status for trial in self.trials if trial.is_candidate]
         return len(statuses) >= at_least and set(statuses) == {"failed"}
 
     def _finish(self, trial: Trial, progress: Progress) -> None:
@@ -160,17 +162,3 @@ def check_limits(search: Any) -> None:
 
 def _is_a(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
-
-
-def draw_seed(random_state: Any) -> int:
-    """Turn ``random_state`` into one integer, leaving NumPy's global generator alone."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    if _is_a(random_state, numbers.Integral) and 0 <= random_state < 2**32:
-        return int(random_state)
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**31 - 1))
-    raise ValueError(
-        "random_state must be None, an integer from 0 to 2**32 - 1 or a NumPy generator; "
-        f"got {random_state!r}."
-    )

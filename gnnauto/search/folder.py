@@ -25,7 +25,7 @@ _LOCK = "search.lock"
 _RECORDS = "trial-" + "[0-9]" * 6 + ".json"
 _MODELS_SUFFIX = ".gnnauto"
 _RECORDED = [
-    field.name for field in fields(Trial) if field.name not in {"orders", "models", "outputs"}
+    field.name for field in fields(Trial) if field.name not in {"limits", "models", "outputs"}
 ]
 # A search's parameters that may change from run to run. `cv` counts by the splits that it gives.
 _FREE = {"cv", "directory", "max_trials", "n_jobs", "refit", "time_budget", "verbose"}
@@ -70,21 +70,21 @@ class Folder(NoFolder):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = self._read_manifest()
-        self.finished: dict[int, Trial] = {}
-        self.places: dict[int, int] = {}
-        self.outdated: set[int] = set()
+        self.finished: dict[tuple[str, int], Trial] = {}
+        self.places: dict[tuple[str, int], int] = {}
+        self.outdated: set[tuple[str, int]] = set()
         self.next_place = 0
         for file in path.glob(PARTIAL_FILES):
             file.unlink()
         files = sorted(path.glob(_RECORDS))
         for file in files:
             self._read_trial(file)
-        chosen = [trial for trial in self.finished.values() if trial.number >= 0]
+        chosen = [trial for trial in self.finished.values() if trial.is_candidate]
         if not any(trial.scored for trial in chosen):
             # The cause of the failures may have been cured. AutoGNN's baselines are kept.
             for trial in chosen:
                 self._file(trial, ".json").unlink()
-                del self.finished[trial.number], self.places[trial.number]
+                del self.finished[trial.key], self.places[trial.key]
         if not any(trial.scored for trial in self.finished.values()):
             for file in files:
                 file.unlink(missing_ok=True)
@@ -125,16 +125,16 @@ class Folder(NoFolder):
             self.manifest |= {"format": FORMAT, "first_format": self.first_format}
             self._write_manifest()
         for trial in self.trials():
-            if trial.number in self.outdated:
+            if trial.key in self.outdated:
                 fill_in(trial)
                 self._write_record(trial)
         self.outdated.clear()
 
     def trials(self) -> list[Trial]:
-        return sorted(self.finished.values(), key=lambda trial: self.places[trial.number])
+        return sorted(self.finished.values(), key=lambda trial: self.places[trial.key])
 
     def save(self, trial: Trial) -> None:
-        self.places[trial.number] = self.next_place
+        self.places[trial.key] = self.next_place
         self.next_place += 1
         self.discard_models(trial)  # those of a trial that was killed before its record
         if trial.outputs is not None:
@@ -155,12 +155,12 @@ class Folder(NoFolder):
             ) from error
 
     def discard_models(self, trial: Trial) -> None:
-        if trial.number in self.places:
+        if trial.key in self.places:
             for suffix in (_MODELS_SUFFIX, format_1.MODELS_SUFFIX):
                 self._file(trial, suffix).unlink(missing_ok=True)
 
     def _file(self, trial: Trial, suffix: str) -> Path:
-        return self.path / f"trial-{self.places[trial.number]:06}{suffix}"
+        return self.path / f"trial-{self.places[trial.key]:06}{suffix}"
 
     def _read_manifest(self) -> dict[str, Any]:
         file = self.path / _MANIFEST
@@ -185,13 +185,13 @@ class Folder(NoFolder):
         self.next_place = place + 1
         try:
             record = json.loads(file.read_bytes())
-            trial = Trial(**record)
-        except (ValueError, TypeError):
+            trial = Trial(**format_1.trial_record(record))
+        except (KeyError, TypeError, ValueError):
             warnings.warn(f"{file} is damaged, so its trial runs again.", stacklevel=2)
         else:
-            self.finished[trial.number], self.places[trial.number] = trial, place
+            self.finished[trial.key], self.places[trial.key] = trial, place
             if "params" not in record:
-                self.outdated.add(trial.number)
+                self.outdated.add(trial.key)
 
     def _write_record(self, trial: Trial) -> None:
         record = {name: getattr(trial, name) for name in _RECORDED}

@@ -100,7 +100,7 @@ def _is_same(option: Any, wanted: Any) -> bool:
 
 
 class _Steered(keras_tuner.Oracle):
-    """Takes given points first, and judges repeats by the parameters that a point stands for."""
+    """Takes given points first, and scorers repeats by the parameters that a point stands for."""
 
     chooser: "Chooser"
     given: Point | None = None

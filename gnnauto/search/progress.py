@@ -45,9 +45,8 @@ class Progress:
             self.bar.close()
 
     def add(self, trial: Trial) -> None:
-        # AutoGNN's baselines have negative numbers, and do not count towards max_trials.
-        self.n_trials += trial.number >= 0
-        self.n_baselines += trial.number < 0
+        self.n_trials += trial.is_candidate
+        self.n_baselines += not trial.is_candidate
         if trial.scored:
             self.best = max(self.best, trial.score)
         if self.bar is not None and self.verbose > 1:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from gnnauto.families.portfolio import AXES
 from gnnauto.search.fitting import final_step
-from gnnauto.search.networks import OPTIONS
 
 Space = Callable[[Any], Mapping[str, Any]]
 
@@ -43,7 +43,7 @@ def as_space(space: Any, estimator: Any, *, whole_graphs: bool = False) -> Space
 def _own_space(prefix: str, step: Any, whole_graphs: bool, hp: Any) -> dict[str, Any]:
     params = step.search_space(hp)
     if whole_graphs and "readout" not in params:
-        params["readout"] = hp.Choice("readout", OPTIONS["readout"])
+        params["readout"] = hp.Choice("readout", AXES["readout"])
     return {prefix + name: value for name, value in params.items()}
 
 

@@ -7,9 +7,27 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+
+
+@dataclass
+class Limits:
+    """What the search so far tells a trial that is about to run."""
+
+    deadline: float = math.inf
+    # Its share of the time.
+    seconds: float = math.inf
+    # The search has no result yet, so this one is kept however late it is.
+    is_needed: bool = False
+    trials_per_machine: int = 1
+    # For early stopping's value: what a network must be heading for to go on, and the best so far.
+    worth_keeping: float = -math.inf
+    best_peak: float = -math.inf
+    # Hyperband: the share of the full training that the models given to it have had.
+    share_done: float = 0.0
+    sklearn_config: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -20,6 +38,7 @@ class Trial:
     (stopped as hopeless), "interrupted" (stopped by the end of the search) or "failed".
     """
 
+    # Counts from 0 within its role.
     number: int
     # Where the configuration lies in the unit cube; the space turns this into ``params``.
     point: dict[str, float] = field(default_factory=dict)
@@ -31,8 +50,10 @@ class Trial:
     parent: int | None = None
     # AutoGNN: the share of the training labels that there is time for.
     label_share: float = 1.0
-    # What the job must know of the search so far, such as the score worth chasing.
-    orders: dict[str, Any] = field(default_factory=dict)
+    # The oracle chooses candidates, and only they count towards max_trials. AutoGNN adds baselines,
+    # and twins of its leaders that do without the edges.
+    role: Literal["candidate", "baseline", "twin"] = "candidate"
+    limits: Limits = field(default_factory=Limits)
 
     status: str = "running"
     score: float = math.nan
@@ -50,6 +71,19 @@ class Trial:
 
     models: list[Any] = field(default_factory=list)
     outputs: np.ndarray | None = None
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.role, self.number
+
+    @property
+    def is_candidate(self) -> bool:
+        return self.role == "candidate"
+
+    @property
+    def family(self) -> str:
+        """In AutoGNN, the name of its kind of model on the leaderboard."""
+        return self.params["family"]
 
     @property
     def scored(self) -> bool:

@@ -19,15 +19,16 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.estimators.validation import check_targets, check_validation_set
-from gnnauto.graph import Graphs, as_examples
-from gnnauto.search.driver import check_limits, describe_failures, draw_seed
+from gnnauto.graph import as_examples
+from gnnauto.search.driver import check_limits, describe_failures
 from gnnauto.search.fitting import is_routing
 from gnnauto.search.folder import open_folder
 from gnnauto.search.resuming import take_up_tuner
 from gnnauto.search.space import as_space
 from gnnauto.search.trial import Clock, Trial
 from gnnauto.search.tuning import CrossValidation, Split, Tuning, count_rungs
+from gnnauto.seeds import draw_seed
+from gnnauto.tasks.checks import check_targets, check_validation_set
 
 _ORACLES = ("bayesian", "hyperband", "random")
 
@@ -155,7 +156,7 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         self._check_params()
         clock = Clock(self.time_budget)
         X, y, validation = self._check_data(X, y, X_val, y_val)
-        space = as_space(self.space, self.estimator, whole_graphs=isinstance(X, Graphs))
+        space = as_space(self.space, self.estimator, whole_graphs=getattr(X, "pools", False))
         scorer = check_scoring(self.estimator, self.scoring)
         for_fit, for_score, for_split = self._route(scorer, groups, fit_params)
         splits: list[Split] = [(None, None)]
@@ -179,7 +180,7 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
                 estimator, X, y, validation, for_fit, for_score, splits, scorer, seed, clock
             )
             search = Tuning(job, folder, self.max_trials, chooser, self.refit)
-            search.run(self.n_jobs, self.verbose)
+            search.run_search(self.n_jobs, self.verbose)
         self._keep_results(search)
         return self
 

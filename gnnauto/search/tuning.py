@@ -46,9 +46,9 @@ class CrossValidation:
     seed: int
     clock: Clock
 
-    def run(self, trial: Trial) -> None:
+    def fit_and_score(self, trial: Trial) -> None:
         parents, trial.models = trial.models, []
-        limit = TimeLimit(self.clock, trial.orders["deadline"])
+        limit = TimeLimit(self.clock, trial.limits.deadline)
         for fold, (train, test) in enumerate(self.splits):
             started = time.perf_counter()
             model = parents[fold] if parents else configure(self.estimator, trial.params, self.seed)
@@ -65,7 +65,7 @@ class CrossValidation:
             folds_remain = fold + 1 < len(self.splits)
             if limit.reached or (folds_remain and self.clock.is_past(limit.deadline)):
                 trial.status = "interrupted"
-                if not trial.orders["needed"]:
+                if not trial.limits.is_needed:
                     return
         trial.score = float(np.mean(trial.fold_scores))
         if not trial.scored:
@@ -79,7 +79,7 @@ class CrossValidation:
             fit(model, self._inputs(rows, rows), take(self.y, rows), self.validation, **params)
 
     def _stage(self, model: Any, trial: Trial, warm: bool) -> Any:
-        done = epochs_at(model, trial.orders["share_done"]) if warm else 0
+        done = epochs_at(model, trial.limits.share_done) if warm else 0
         more = max(epochs_at(model, trial.share) - done, 1)
         return overriding(final_step(model)[1], max_epochs=more, warm_start=warm)
 
@@ -159,12 +159,11 @@ class Tuning(Search):
         if not self.trials:
             # A misspelt name is an error now, not a search full of failures.
             configure(self.job.estimator, trial.params, self.job.seed)
-        trial.orders["needed"] = not self.has_result
         for parent in self.trials:
             if parent.number == trial.parent:
                 # After a resume the parent has no weights, and the trial trains from the start.
                 trial.models, parent.models = parent.models, []
-                trial.orders["share_done"] = parent.share
+                trial.limits.share_done = parent.share
         return trial
 
     def record(self, trial: Trial) -> None:

@@ -39,7 +39,7 @@ class Job(Protocol):
 
     clock: Clock
 
-    def run(self, trial: Trial) -> None:
+    def fit_and_score(self, trial: Trial) -> None:
         """Fill in the trial's results."""
 
 
@@ -51,8 +51,8 @@ def _run(job: Job, trial: Trial) -> Trial:
     started = time.perf_counter()
     try:
         # scikit-learn's settings, such as metadata routing, belong to the caller's thread.
-        with sklearn.config_context(**trial.orders.get("config", {})):
-            job.run(trial)
+        with sklearn.config_context(**trial.limits.sklearn_config):
+            job.fit_and_score(trial)
     except Exception as error:
         trial.fail(error)
     trial.seconds = time.perf_counter() - started

@@ -14,10 +14,10 @@ from zipfile import ZipFile
 
 from sklearn.base import BaseEstimator, clone
 
-from gnnauto.estimators.inductive import restrict
 from gnnauto.storage.known_types import own_types
 from gnnauto.storage.members import read_member
 from gnnauto.storage.others import foreign_types, read_others
+from gnnauto.tasks import Fold
 
 State = dict[str, Any]
 
@@ -181,10 +181,18 @@ def parameters_of(estimator: Any) -> dict[str, Any]:
 
 def labelled_data(data: Any, validation: Any, inductive: bool) -> list[Any]:
     """Give what was hashed of AutoGNN's training and validation data."""
-    X, X_val = data.X, validation and validation.X
-    if inductive:
-        X, X_val = restrict(X, X_val)
-    return [[X, data.y, data.weights], validation and [X_val, validation.y, validation.weights]]
+    if inductive and validation is not None:
+        data, validation = Fold(data, validation).restricted()
+    elif inductive:
+        data = data.restricted()
+    return [[part.X, part.y, part.weights] if part else None for part in (data, validation)]
+
+
+def trial_record(record: State) -> State:
+    """Give a trial's record its role. Baselines had the numbers -1, -2, ..."""
+    if "role" in record or record["number"] >= 0:
+        return record
+    return record | {"role": "baseline", "number": -1 - record["number"]}
 
 
 def ignoring_direction(value: Any) -> Any:
@@ -265,25 +273,25 @@ def network_choices(point: Mapping[str, float]) -> dict[str, Any]:
 
 
 def trial_params(
-    number: int,
+    key: tuple[str, int],
     choices: Mapping[str, Any],
-    models: Mapping[int, Any],
+    models: Mapping[tuple[str, int], Any],
     facts: Any,
     has_features: bool,
 ) -> dict[str, Any]:
     """Give the parameters of one of AutoGNN's trials.
 
     Today's `facts` and `has_features` may come from another encoding of the same columns, so the
-    folder's `models`, one for each trial's number that still has any, have the last word.
+    folder's `models`, one for each trial's key that still has any, have the last word.
     """
-    if -2 in models:
-        has_features = not isinstance(models[-2], own_types()["label propagation"])
-    if number < 0:
-        params = _baselines(facts, has_features)[-number - 1]
+    if ("baseline", 1) in models:
+        has_features = not isinstance(models["baseline", 1], own_types()["label propagation"])
+    if key[0] == "baseline":
+        params = _baselines(facts, has_features)[key[1]]
     else:
         params = _network_params(choices, facts)
-    stated = params.keys() - {"family"} if number in models else ()
-    return params | {name: getattr(models[number], name) for name in stated}
+    stated = params.keys() - {"family"} if key in models else ()
+    return params | {name: getattr(models[key], name) for name in stated}
 
 
 def _network_params(choices: Mapping[str, Any], facts: Any) -> dict[str, Any]:
@@ -294,7 +302,7 @@ def _network_params(choices: Mapping[str, Any], facts: Any) -> dict[str, Any]:
         params |= {"filter": "interpolated", "residual": False}
     elif params["family"] != "GAT":
         params |= {"filter": "classic", "residual": False}
-    if not facts.whole_graphs and facts.task != "values":
+    if not facts.whole_graphs and facts.gives_probabilities:
         params.setdefault("consistency", 0.0)
     if facts.whole_graphs and "linear_head" in params:
         params["linear_head"] = True
@@ -313,8 +321,8 @@ def _network_params(choices: Mapping[str, Any], facts: Any) -> dict[str, Any]:
 
 
 def _baselines(facts: Any, has_features: bool) -> list[dict[str, Any]]:
-    """Give the parameters of the baselines numbered -1, -2, ..."""
-    are_nodes, are_classes = not facts.whole_graphs, facts.task == "classes"
+    """Give the parameters of the baselines, in order."""
+    are_nodes, are_classes = not facts.whole_graphs, facts.is_exclusive
     has_table = has_features or facts.whole_graphs
     took_part = {
         "constant": True,
@@ -342,6 +350,6 @@ def _mlp_choices(facts: Any) -> dict[str, Any]:
         choices |= {"dropout": 0.2, "input_dropout": 0.0}
     elif not facts.few_labels:
         choices["scaling"] = "robust"
-    elif facts.task == "classes" and not (facts.batched or facts.inductive):
+    elif facts.is_exclusive and not (facts.batched or facts.inductive):
         choices["consistency"] = 1.0
     return choices

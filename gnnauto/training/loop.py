@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 from tqdm.auto import tqdm
 
-from gnnauto import ops as ops
 from gnnauto.families.base import NetworkOptions, Rates
 from gnnauto.ops import Tensor
 from gnnauto.training.callbacks import Callbacks, Logs

@@ -86,7 +86,7 @@ class Program:
         return {name: np.asarray(named[name].numpy()) for name in self.architecture.weights}
 
     def _by_name(self, weights: FlatWeights) -> dict[str, Tensor]:
-        named = {}
+        named: dict[str, Tensor] = {}
         for flat, declared in zip(weights, (self.trained, self._tracked), strict=True):
             shapes = [weight.shape for weight in declared.values()]
             parts = tf.split(flat, list(map(math.prod, shapes))) if shapes else []

@@ -72,7 +72,7 @@ def gnnauto(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def model_alone(monkeypatch):
     """Save the time of the baselines and the report, where a test looks at neither."""
-    from gnnauto.search import Comparison, Verdict
+    from gnnauto.automl import Comparison, Verdict
 
     monkeypatch.setattr("gnnauto.cli.evaluation.compare", lambda *_: Comparison(Verdict(), {}))
     monkeypatch.setattr("gnnauto.cli.fit.render_report", lambda *_: "")

@@ -3,14 +3,13 @@ import pytest
 from scipy import stats
 
 from gnnauto.cli.intervals import score_interval
-from gnnauto.estimators.tasks import task_for
-from gnnauto.search.judge import Judge
-from gnnauto.search.splits import Labelled
+from gnnauto.tasks import Labelled, task_for
+from gnnauto.tasks.scorer import Scorer
 
 
 def interval(metric, y, outputs, groups=None):
-    judge = Judge(metric, task_for(y, y.dtype.kind == "f"), Labelled(np.arange(len(y)), y))
-    return score_interval(judge, outputs, groups)
+    scorer = Scorer(metric, task_for(y, y.dtype.kind == "f"), Labelled(np.arange(len(y)), y))
+    return score_interval(scorer, outputs, groups)
 
 
 @pytest.mark.parametrize(("hits", "n"), [(6, 6), (40, 40), (0, 40), (37, 40), (300, 500)])

@@ -11,8 +11,7 @@ from gnnauto import Graph
 from gnnauto.cli.demo import fraud_tables
 from gnnauto.cli.labels import choose_task, split
 from gnnauto.cli.messages import in_command_terms
-from gnnauto.estimators.tasks import Classes, Values
-from gnnauto.search.splits import Labelled
+from gnnauto.tasks import Classes, Labelled, Values
 
 FIT = "fit nodes.csv edges.csv --target"
 

@@ -24,7 +24,7 @@ from gnnauto import GATClassifier, load, load_tables, save
 from gnnauto.cli.demo import fraud_tables
 from gnnauto.cli.evaluation import Evaluation
 from gnnauto.cli.files import as_inert_text, write_predictions
-from gnnauto.search.splits import Labelled
+from gnnauto.tasks import Labelled
 
 FIT = "fit nodes.csv edges.csv --out run --target"
 WITHOUT_HEAVY_IMPORTS = (

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score, log_loss, r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 
 from gnnauto import ChebNetRegressor, GATClassifier, GATRegressor
-from gnnauto.estimators.tasks import Values
+from gnnauto.tasks import Values
 
 
 @pytest.fixture(params=[GATRegressor, ChebNetRegressor], ids=["gat", "chebnet"])

@@ -152,7 +152,7 @@ def test_large_blocks_share_the_features_and_train_alike(make, data, monkeypatch
 
 
 def test_a_warm_start_on_other_labels_holds_out_none_that_it_trained_on(make, data, monkeypatch):
-    monkeypatch.setattr("gnnauto.estimators.holdout._FEWEST_LABELS_TO_HOLD_OUT", 50)
+    monkeypatch.setattr("gnnauto.estimators.parameters._FEWEST_LABELS_TO_HOLD_OUT", 50)
     model, shares = make(warm_start=True, max_epochs=1), []
     for n_labels in (60, 60, 90, 90):
         shares.append(

@@ -4,8 +4,8 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.utils import Bunch
 
+from gnnauto.automl import evaluation
 from gnnauto.datasets import make_fraud_rings
-from gnnauto.search import contest
 
 
 @pytest.fixture(autouse=True)
@@ -18,9 +18,11 @@ def ctrl_c_raises():
 
 @pytest.fixture(scope="module")
 def short_training():
-    params = contest.estimator_params
+    params = evaluation.estimator_params
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(contest, "estimator_params", lambda trial: params(trial) | {"max_epochs": 50})
+        patch.setattr(
+            evaluation, "estimator_params", lambda trial: params(trial) | {"max_epochs": 50}
+        )
         yield
 
 

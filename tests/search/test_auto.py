@@ -8,9 +8,10 @@ import pytest
 from sklearn.metrics import average_precision_score, balanced_accuracy_score, make_scorer
 
 from gnnauto import ChebNetClassifier, GATClassifier, Graph
+from gnnauto.automl import AutoGNNClassifier, auto_search, evaluation
+from gnnauto.automl.baselines import knows_ids
 from gnnauto.datasets import make_fraud_rings
 from gnnauto.estimators.predictors import GraphClassifier
-from gnnauto.search import AutoGNNClassifier, campaign, contest
 
 pytestmark = pytest.mark.usefixtures("short_training")
 
@@ -37,7 +38,7 @@ def fitted(rings, folder):
 @pytest.fixture
 def few_baselines(monkeypatch):
     """For tests of the search's course, to which the slower baselines add nothing."""
-    monkeypatch.setattr(campaign.Campaign, "_baselines", lambda self: [{"family": "linear"}])
+    monkeypatch.setattr(auto_search.AutoSearch, "_baselines", lambda self: [{"family": "linear"}])
 
 
 def test_it_beats_the_features_alone_and_says_so(fitted, rings):
@@ -82,7 +83,7 @@ def test_the_fitted_state_is_plain_data_without_the_graph(fitted, rings):
 
 
 def test_predictions_follow_ids_and_carry_over_to_another_graph(fitted, rings):
-    assert any(contest.knows_ids(member.name) for member in fitted.ensemble_.members)
+    assert any(knows_ids(member.name) for member in fitted.ensemble_.members)
     order = np.random.default_rng(0).permutation(rings.graph.n_nodes)
     edges = np.column_stack(rings.graph.incoming.nonzero())
     shuffled = Graph(rings.graph.features[order], edges=edges, ids=order)
@@ -140,7 +141,7 @@ def test_class_weights_reach_the_models_and_the_score(rings, few_baselines):
 
 @pytest.mark.parametrize("options", [{"class_weight": "balanced"}, {"scoring": "recall"}])
 def test_probabilities_stay_calibrated_while_decisions_shift(options, few_baselines, monkeypatch):
-    monkeypatch.setattr(campaign.Campaign, "_has_time_for", lambda _, params: len(params) == 1)
+    monkeypatch.setattr(auto_search.AutoSearch, "_has_time_for", lambda _, params: len(params) == 1)
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3000, 1))
     chance = 1 / (1 + np.exp(1.3 - x[:, 0]))
@@ -160,7 +161,7 @@ def test_a_budget_for_the_constant_alone_is_refused(rings, monkeypatch):
         ValueError, match=r"Nothing but a constant.*20,000 outputs.*time_budget=\d+"
     ):
         auto(time_budget=2).fit(graph, y)
-    monkeypatch.setattr(contest, "time_encoding", lambda *_: 100.0)
+    monkeypatch.setattr(evaluation, "time_encoding", lambda *_: 100.0)
     with pytest.raises(ValueError, match="encoding the features takes about 100 s"):
         auto(time_budget=2).fit(rings.X, rings.y)
 
@@ -188,7 +189,9 @@ def test_trials_that_fail_or_would_not_fit_are_recorded(rings, few_baselines, mo
     def diverge(self, *args, **kwargs):
         raise FloatingPointError("it diverged")
 
-    monkeypatch.setattr(GATClassifier, "memory_needed", lambda self, X: 10 * contest.memory_size())
+    monkeypatch.setattr(
+        GATClassifier, "memory_needed", lambda self, X: 10 * evaluation.memory_size()
+    )
     model = auto(max_trials=3).fit(rings.X, rings.y, **rings.validation)
     failed = networks(model).query("status == 'failed'")
     assert list(failed["model"]) == ["GAT"] and "MemoryError" in failed["error"].item()
@@ -221,7 +224,7 @@ def test_the_budget_is_shared_and_kept(rings, few_baselines, monkeypatch):
         now[0] += 1
         return False
 
-    monkeypatch.setattr(contest.Pruner, "__call__", takes_a_second)
+    monkeypatch.setattr(evaluation.Pruner, "__call__", takes_a_second)
     model = auto(time_budget=100, max_trials=None).fit(rings.X, rings.y, **rings.validation)
     assert 95 <= now[0] - 1e9 <= 102
     epochs = model.leaderboard_.query("epochs > 0")["epochs"]
@@ -271,13 +274,13 @@ def test_a_folder_resumes_with_its_own_scorer_only(rings, few_baselines, tmp_pat
 
 def test_a_folder_of_failures_is_tried_again(rings, few_baselines, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(Exception, match="GB"):
-        patch.setattr(contest, "memory_size", lambda: 1)
+        patch.setattr(evaluation, "memory_size", lambda: 1)
         auto(directory=tmp_path).fit(rings.X, rings.y, **rings.validation)
     model = auto(directory=tmp_path).fit(rings.X, rings.y, **rings.validation)
     assert networks(model)["status"].tolist() == ["complete"]
 
 
 def test_a_constant_alone_gives_no_verdict_on_the_graph(rings, monkeypatch):
-    monkeypatch.setattr(campaign.Campaign, "_baselines", lambda self: [{"family": "constant"}])
+    monkeypatch.setattr(auto_search.AutoSearch, "_baselines", lambda self: [{"family": "constant"}])
     model = auto().fit(rings.X, rings.y, **rings.validation)
     assert np.isnan(model.graph_gain_) and not model.graph_helps_

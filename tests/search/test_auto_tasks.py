@@ -8,10 +8,10 @@ from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import TimeSeriesSplit
 
 from gnnauto import ChebNetClassifier, ChebNetRegressor, Graph, TunerSearchCV, load, save
+from gnnauto.automl import AutoGNNClassifier, AutoGNNRegressor, auto_search
+from gnnauto.automl.baselines import knows_ids
 from gnnauto.estimators.base import GraphEstimator
 from gnnauto.graph import Graphs
-from gnnauto.search import AutoGNNClassifier, AutoGNNRegressor, campaign
-from gnnauto.search.contest import knows_ids
 from gnnauto.search.fingerprint import fingerprint
 
 pytestmark = pytest.mark.usefixtures("short_training")
@@ -133,7 +133,7 @@ def test_an_inductive_search_never_sees_other_nodes(graph, heard, monkeypatch):
 
 
 def test_early_splits_of_one_class_are_left_out(graph, heard, monkeypatch):
-    monkeypatch.setattr(campaign.Campaign, "_baselines", lambda self: [{"family": "linear"}])
+    monkeypatch.setattr(auto_search.AutoSearch, "_baselines", lambda self: [{"family": "linear"}])
     y = (heard[:, 0] > 0) & (np.arange(400) > 150)
     with pytest.warns(UserWarning, match="1 of cv's 2 splits train on one class"):
         model = AutoGNNClassifier(**QUICK, cv=TimeSeriesSplit(2)).fit(graph, y)

@@ -10,11 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.csgraph import breadth_first_order
 
 from gnnauto import AutoGNNRegressor, Graph, load, save
+from gnnauto.automl import auto_search, ensemble
+from gnnauto.automl.baselines import TABLE_BASELINES, knows_ids
+from gnnauto.automl.networks import VARIANTS
+from gnnauto.automl.portfolio import portfolio_for
+from gnnauto.families.portfolio import Situation
 from gnnauto.features.recognition import altering
-from gnnauto.search import campaign, ensemble
-from gnnauto.search.baselines import TABLE_BASELINES
-from gnnauto.search.contest import knows_ids
-from gnnauto.search.portfolio import _CHEBNET_II, _MEAN_NET, _RESIDUAL_GAT
 
 N = 150
 RNG = np.random.default_rng(0)
@@ -26,7 +27,9 @@ WEIGHTS = RNG.uniform(1, 5, len(EDGES))
 GRAPH = Graph(FEATURES, edges=EDGES, weights=WEIGHTS, directed=True)
 Y = GRAPH.incoming @ FEATURES[:, 0] + RNG.normal(size=N)
 # The first is unstable on this graph, unless direction is ignored.
-PORTFOLIO = [*(_CHEBNET_II | {"filter_terms": K} for K in (16, 5)), _MEAN_NET, _RESIDUAL_GAT]
+USUAL = portfolio_for(Situation.NARROW)[0]
+PORTFOLIO = [USUAL | {"family": name, "filter_terms": 5} for name in VARIANTS]
+PORTFOLIO.insert(0, USUAL | {"family": "ChebNetII", "filter_terms": 16})
 SEEDS = st.integers(0, 10**6)
 
 
@@ -36,13 +39,13 @@ def fit(max_trials, **options):
     search = AutoGNNRegressor(time_budget=None, max_trials=max_trials, cv=split, verbose=0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ensemble, "choose_weights", lambda each, *_: np.ones(len(each)) / len(each))
-        patch.setattr(campaign, "ordered_portfolio", lambda facts: PORTFOLIO)
+        patch.setattr(auto_search, "ordered_portfolio", lambda facts: PORTFOLIO)
         return search.set_params(random_state=0, **options).fit(GRAPH, Y)
 
 
 @pytest.fixture(scope="module")
 def model(short_training):
-    return fit(3)
+    return fit(len(VARIANTS))
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +57,7 @@ def test_every_kind_takes_part_and_unstable_filters_are_passed_over(model):
     kinds = {*TABLE_BASELINES, "constant", "label propagation", "MLP", "GAT", "ChebNet"}
     assert {member.name for member in model.ensemble_.members} >= kinds - {"extra trees"}
     networks = model.leaderboard_.query("not baseline")
-    assert sorted(networks["model"]) == ["ChebNet", "ChebNetII", "GAT"]
+    assert sorted(networks["model"]) == sorted(VARIANTS)
     assert max(params.get("K", 0) for params in networks["params"]) == 5
     assert not networks["error"].any()
 

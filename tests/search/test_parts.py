@@ -15,22 +15,23 @@ from sklearn.metrics import (
 )
 from sklearn.model_selection import GroupKFold
 
-from gnnauto import ChebNetClassifier, GATClassifier, Graph
-from gnnauto.estimators.tasks import Classes, Labels, Values
+from gnnauto import Graph
+from gnnauto.automl.baseline_choice import choose_baselines, is_affordable
+from gnnauto.automl.baselines import labels_heard
+from gnnauto.automl.ensemble import choose_weights
+from gnnauto.automl.networks import as_point, family_of, network_params, network_space
+from gnnauto.automl.node_tables import FeatureTable, neighbour_table
+from gnnauto.automl.portfolio import ordered_portfolio, portfolio_for
+from gnnauto.automl.propagation import LabelPropagation
+from gnnauto.automl.pruning import Pruner
+from gnnauto.estimators import estimator_class
 from gnnauto.families.options import checked_options
-from gnnauto.search.baselines import labels_heard
-from gnnauto.search.calibration import calibrate, choose_class_factors
-from gnnauto.search.ensemble import choose_weights
-from gnnauto.search.judge import Judge
-from gnnauto.search.lineup import choose_baselines, is_affordable
-from gnnauto.search.networks import as_point, network_params, network_space
-from gnnauto.search.node_tables import FeatureTable, neighbour_table
+from gnnauto.families.portfolio import Situation
 from gnnauto.search.oracles import Chooser
-from gnnauto.search.outputs import adjusted
-from gnnauto.search.portfolio import PORTFOLIO, Facts, ordered_portfolio
-from gnnauto.search.propagation import LabelPropagation
-from gnnauto.search.pruning import Pruner
-from gnnauto.search.splits import Labelled, make_folds
+from gnnauto.tasks import Classes, Labelled, Labels, Values
+from gnnauto.tasks.facts import Facts
+from gnnauto.tasks.scorer import Scorer
+from gnnauto.tasks.splits import make_folds
 
 FACTS = Facts(1000, 5000, 3, 1e4, wide=True, counts=True, few_labels=True, homophilous=True)
 
@@ -39,8 +40,8 @@ def labelled(y):
     return Labelled(Graph(np.zeros((len(y), 1)), edges=[]).nodes(), np.asarray(y))
 
 
-def judge_of(y, scoring=None):
-    return Judge(scoring, Classes(y), labelled(y))
+def scorer_of(y, scoring=None):
+    return Scorer(scoring, Classes(y), labelled(y))
 
 
 def noisy_models(y, skills, rng):
@@ -92,7 +93,7 @@ def test_plentiful_labels_get_one_hold_out_unless_the_minority_is_small():
 def test_the_standard_error_is_the_binomial_one():
     y = np.arange(400) % 2
     guesses = np.where(np.random.default_rng(0).random(400) < 0.8, y, 1 - y)
-    error = judge_of(y).standard_error(np.eye(2)[guesses])
+    error = scorer_of(y).standard_error(np.eye(2)[guesses])
     assert error == pytest.approx(math.sqrt(0.8 * 0.2 / 400), rel=0.3)
 
 
@@ -101,16 +102,16 @@ def test_the_default_scores_are_scikit_learns(seed, n, scale):
     rng = np.random.default_rng(seed)
     weights = rng.random(n) + 0.1
     y, guesses = scale * (100 + rng.normal(size=(2, n, 3)) * [1, 5, 0.1])
-    score = Judge(None, Values(y[:3]), labelled(y)._replace(weights=weights))(guesses)
+    score = Scorer(None, Values(y[:3]), labelled(y)._replace(weights=weights))(guesses)
     assert score == pytest.approx(r2_score(y, guesses, sample_weight=weights))
 
     y, tied = rng.integers(2, size=(n, 4)), rng.integers(4, size=(n, 4)) / 4
     y[0], y[1], y[:, 3] = 1, 0, 0
     data = labelled(y)._replace(weights=weights)
     expected = average_precision_score(y[:, :3], tied[:, :3], sample_weight=weights)
-    assert Judge(None, Labels(y), data)(tied) == pytest.approx(expected)
+    assert Scorer(None, Labels(y), data)(tied) == pytest.approx(expected)
     expected = roc_auc_score(y[:, :3], tied[:, :3])
-    assert Judge("roc_auc", Labels(y), data)(tied) == pytest.approx(expected)
+    assert Scorer("roc_auc", Labels(y), data)(tied) == pytest.approx(expected)
 
 
 def test_a_huge_graph_gets_cheap_baselines_a_small_hold_out_and_automatic_epochs():
@@ -132,7 +133,7 @@ def test_equal_models_are_averaged_and_useless_ones_left_out():
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=5200)
     models = noisy_models(y, [0.8] * 8 + [0.0] * 8, rng)
-    weights = choose_weights(models[:, :200], judge_of(y[:200]), 0, lambda: False)
+    weights = choose_weights(models[:, :200], scorer_of(y[:200]), 0, lambda: False)
     hits = np.tensordot(weights, models, 1).argmax(axis=1) == y
     single = (models.argmax(axis=2) == y).mean(axis=1).max()
     assert weights[8:].sum() < 0.1 and hits[200:].mean() > single + 0.2
@@ -144,13 +145,13 @@ def test_the_luckiest_of_equal_models_does_not_take_all_the_weight():
         y = rng.integers(3, size=200)
         shared = 1.5 * np.eye(3)[y] + rng.normal(size=(200, 3))
         models = softmax(shared + 0.3 * rng.normal(size=(30, 200, 3)), axis=2).astype(np.float32)
-        assert choose_weights(models, judge_of(y), 0, lambda: False).max() < 0.9
+        assert choose_weights(models, scorer_of(y), 0, lambda: False).max() < 0.9
 
 
 def test_a_clear_winner_is_not_diluted():
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=500)
-    weights = choose_weights(noisy_models(y, [0.3] * 9 + [3], rng), judge_of(y), 0, lambda: False)
+    weights = choose_weights(noisy_models(y, [0.3] * 9 + [3], rng), scorer_of(y), 0, lambda: False)
     assert weights[-1] > 0.8
 
 
@@ -159,24 +160,24 @@ def test_the_scorer_steers_the_weights():
     cautious, eager = (np.where(np.arange(400) < 200, y, always) for always in (0, 1))
     models = np.eye(2, dtype=np.float32)[[cautious, eager]] * 0.8 + 0.1
     for scoring, winner in (("precision", 0), ("recall", 1)):
-        assert choose_weights(models, judge_of(y, scoring), 0, lambda: False)[winner] > 0.5
+        assert choose_weights(models, scorer_of(y, scoring), 0, lambda: False)[winner] > 0.5
 
 
 def test_calibration_and_class_factors():
     rng = np.random.default_rng(0)
     chance = rng.beta(1, 12, 5000)
     y, true = (rng.random(5000) < chance).astype(int), np.column_stack([1 - chance, chance])
-    distorted = adjusted(true, Classes(y), 0.5, np.array([1, 4]))
-    restored = adjusted(distorted, Classes(y), *calibrate(distorted, judge_of(y), 10**6))
+    distorted = Classes(y).adjusted(true, 0.5, np.array([1, 4]))
+    restored = Classes(y).adjusted(distorted, *scorer_of(y).calibrate(distorted, 10**6))
     assert restored[:, 1].mean() == pytest.approx(y.mean(), abs=0.002)
     assert np.abs(restored - true).mean() < 0.01
-    assert np.ptp(choose_class_factors(true, judge_of(y, "neg_log_loss"))) == 0
-    factors = choose_class_factors(true, judge_of(y, "balanced_accuracy"))
+    assert np.ptp(scorer_of(y, "neg_log_loss").decision_odds(true)) == 0
+    factors = scorer_of(y, "balanced_accuracy").decision_odds(true)
     assert balanced_accuracy_score(y, (true * factors).argmax(axis=1)) > 0.65
 
 
 def run_pruner(score, loss):
-    pruner = Pruner(bar=0.8, best=0.82, patient_until=math.inf)
+    pruner = Pruner(worth_keeping=0.8, best=0.82, patient_until=math.inf)
     for epoch in range(300):
         if pruner(epoch, {"val_score": score(epoch), "val_loss": loss(epoch)}):
             return epoch + 1
@@ -255,15 +256,16 @@ def test_the_portfolio_goes_first_then_valid_networks_never_repeat():
         chooser.tell(trial)
         tried.append(trial.params)
         params = dict(trial.params)
-        family = GATClassifier if params.pop("family") == "GAT" else ChebNetClassifier
+        family = estimator_class(family_of(params.pop("family")).name, regression=False)
         checked_options(family(**params))
     assert tried[: len(portfolio)] == [network_params(FACTS, each.get) for each in portfolio]
     assert len({str(sorted(params.items())) for params in tried}) == 40
 
 
-@pytest.mark.parametrize(("suits", "networks"), PORTFOLIO)
-def test_facts_order_the_portfolio(suits, networks):
-    ordered = ordered_portfolio(FACTS._replace(**suits))
+@pytest.mark.parametrize("situation", Situation)
+def test_facts_order_the_portfolio(situation):
+    networks = portfolio_for(situation)
+    ordered = ordered_portfolio(FACTS._replace(**dict(situation.value)))
     assert [*map(as_point, ordered[: len(networks)])] == [*map(as_point, networks)]
 
 

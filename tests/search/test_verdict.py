@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 from gnnauto import ChebNetClassifier, Graph
-from gnnauto.estimators.tasks import Values
-from gnnauto.search import compare_with_baselines
-from gnnauto.search.judge import Judge
-from gnnauto.search.splits import Labelled
+from gnnauto.automl import compare_with_baselines
+from gnnauto.automl.verdict import EdgeComparison
 from gnnauto.search.trial import Trial
-from gnnauto.search.verdict import EdgeComparison
+from gnnauto.tasks import Labelled, Values
+from gnnauto.tasks.scorer import Scorer
 
 GAT = {"family": "GAT", "hidden_size": 8, "heads": 4, "n_layers": 3, "attention_dropout": 0.2}
 
@@ -21,15 +20,17 @@ class Scene:
         self.rng = np.random.default_rng(0)
         self.y = self.rng.normal(size=n)
         data = Labelled(Graph(np.zeros((n, 1)), edges=edges).nodes(), self.y)
-        self.judge, self.trials = Judge(None, Values(self.y), data), []
+        self.scorer, self.trials = Scorer(None, Values(self.y), data), []
         table = SimpleNamespace(has_features=True)
-        self.comparison = EdgeComparison(SimpleNamespace(data=data, judge=self.judge, table=table))
+        self.comparison = EdgeComparison(
+            SimpleNamespace(data=data, scorer=self.scorer, table=table)
+        )
 
     def add(self, trial, noise, **results):
         if not isinstance(trial, Trial):
             trial = Trial(len(self.trials), params=GAT if trial == "GAT" else {"family": trial})
         trial.outputs = (self.y + noise * self.rng.normal(size=len(self.y)))[:, None]
-        vars(trial).update({"score": self.judge(trial.outputs), "status": "complete"} | results)
+        vars(trial).update({"score": self.scorer(trial.outputs), "status": "complete"} | results)
         self.trials.append(trial)
         return self
 

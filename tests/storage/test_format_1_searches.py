@@ -13,9 +13,10 @@ import pytest
 from sklearn.utils import Bunch
 
 from gnnauto import ChebNetClassifier
-from gnnauto.search import auto, campaign, contest, folder, networks, tuning
+from gnnauto.automl import auto, auto_search, evaluation, networks
+from gnnauto.automl.outputs import outputs_of
+from gnnauto.search import folder, tuning
 from gnnauto.search.fitting import final_step
-from gnnauto.search.outputs import outputs_of
 
 SEARCHES = Path(__file__).parent / "format_1" / "searches"
 cases = Bunch(**runpy.run_path(str(SEARCHES.parent / "cases.py")))
@@ -26,8 +27,8 @@ SMALL = {"max_epochs": 10, "hidden_size": 4}
 @pytest.fixture
 def unpack(tmp_path, monkeypatch):
     """Give a folder's search, the arguments of its `fit`, and what the first run gave."""
-    params = contest.estimator_params
-    monkeypatch.setattr(contest, "estimator_params", lambda trial: params(trial) | SMALL)
+    params = evaluation.estimator_params
+    monkeypatch.setattr(evaluation, "estimator_params", lambda trial: params(trial) | SMALL)
 
     def unpack(name, **changes):
         with tarfile.open(SEARCHES / f"{name}.tar.xz") as archive:
@@ -65,8 +66,8 @@ def test_autognn_on_an_undirected_graph_outlives_its_space(unpack, monkeypatch, 
     search, data, recorded = unpack("auto_undirected")
     for name, options in networks.OPTIONS.items():
         monkeypatch.setitem(networks.OPTIONS, name, options[::-1])
-    choose = campaign.choose_baselines
-    monkeypatch.setattr(campaign, "choose_baselines", lambda *args: choose(*args)[:0:-1])
+    choose = auto_search.choose_baselines
+    monkeypatch.setattr(auto_search, "choose_baselines", lambda *args: choose(*args)[:0:-1])
     for _ in ("format 1", "upgraded"):
         assert_on_leaderboard(search.fit(**data), recorded)
         assert (~search.leaderboard_["baseline"]).sum() == 3
@@ -99,16 +100,18 @@ def test_autognn_on_a_directed_graph_goes_on_ignoring_direction(unpack, recwarn)
 @pytest.mark.filterwarnings("ignore:.*direction")
 def test_old_and_new_trials_predict_what_they_were_scored_on(unpack, monkeypatch, reloaded):
     search, data, _ = unpack("auto_directed", max_trials=4)
-    campaigns = []
+    searches = []
     monkeypatch.setattr(
-        auto, "Campaign", lambda *args: campaigns.append(campaign.Campaign(*args)) or campaigns[0]
+        auto,
+        "AutoSearch",
+        lambda *args: searches.append(auto_search.AutoSearch(*args)) or searches[0],
     )
     X = data["X"]
-    expected, job = search.fit(**data).predict_proba(X), campaigns[0].job
+    expected, job = search.fit(**data).predict_proba(X), searches[0].job
     np.testing.assert_allclose(reloaded(search).predict_proba(X), expected, atol=1e-5)
     held_out = [X.graph.nodes(fold.held_out.X.ids) for fold in job.folds]
-    for trial in campaigns[0].trials:
-        assert job.judge(trial.outputs) == pytest.approx(trial.score)
+    for trial in searches[0].trials:
+        assert job.scorer(trial.outputs) == pytest.approx(trial.score)
         # Label propagation takes the held-out labels too, once it has been scored.
         if trial.params["family"] != "label propagation":
             found = list(map(partial(outputs_of, task=job.task), trial.models, held_out))
@@ -173,7 +176,7 @@ def test_a_kill_during_the_upgrade_loses_nothing(n_writes, unpack, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(folder, "_write_json", write_until_killed)
         search.fit(**data)
-    monkeypatch.setattr(tuning.CrossValidation, "run", None)
+    monkeypatch.setattr(tuning.CrossValidation, "fit_and_score", None)
     assert_in_results(search.fit(**data), recorded)
     records = search.directory.glob("*/trial-*.json")
     assert [json.loads(file.read_text())["params"] for file in sorted(records)] == recorded.params

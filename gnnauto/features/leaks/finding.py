@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from gnnauto.features.leaks import inputs
 from gnnauto.features.leaks.copies import find_copies
 from gnnauto.features.leaks.dependence import Dependence, SortedInputs, Target
-from gnnauto.graph import Graphs, Nodes
+from gnnauto.graph import Examples, Nodes
 from gnnauto.graph.arrays import content_key
 from gnnauto.graph.cache import remember
 from gnnauto.graph.ids import examples as some_of
@@ -48,7 +48,7 @@ class Leak(NamedTuple):
     is_copy: bool = False
 
 
-def check_no_leak(nodes: Nodes | Graphs, y: Any, regression: bool = False) -> None:
+def check_no_leak(nodes: Examples, y: Any, regression: bool = False) -> None:
     """Refuse a table's copy of the target, and warn of any input that all but gives it.
 
     Raises
@@ -73,7 +73,7 @@ def check_no_leak(nodes: Nodes | Graphs, y: Any, regression: bool = False) -> No
         warnings.warn(_describe(leaks), LeakWarning, stacklevel=2)
 
 
-def find_leaks(examples: Nodes | Graphs, y: Any, regression: bool = False) -> tuple[Leak, ...]:
+def find_leaks(examples: Examples, y: Any, regression: bool = False) -> tuple[Leak, ...]:
     """Give the inputs that alone all but give a column of `y`, the most telling first."""
     # An example that is given twice agrees with itself in every column.
     firsts = np.unique(examples.positions, return_index=True)[1]
@@ -88,7 +88,7 @@ def find_leaks(examples: Nodes | Graphs, y: Any, regression: bool = False) -> tu
     return _find(examples[rows], targets.astype(np.float64), regression)
 
 
-def _key(examples: Nodes | Graphs, y: np.ndarray, regression: bool) -> Hashable:
+def _key(examples: Examples, y: np.ndarray, regression: bool) -> Hashable:
     graph = examples.graph
     parts = graph.features_key, graph.structure_key, graph.edge_features_key, graph.ids_key
     return parts, isinstance(examples, Nodes), content_key(examples.positions, y), regression
@@ -96,9 +96,9 @@ def _key(examples: Nodes | Graphs, y: np.ndarray, regression: bool) -> Hashable:
 
 # A search fits on the same folds again and again.
 @remember(_key, entries=32)
-def _find(examples: Nodes | Graphs, y: np.ndarray, regression: bool) -> tuple[Leak, ...]:
+def _find(examples: Examples, y: np.ndarray, regression: bool) -> tuple[Leak, ...]:
     graph, features = examples.graph, examples.graph.features
-    is_table = isinstance(examples, Nodes) and isinstance(features, pd.DataFrame)
+    is_table = not examples.pools and isinstance(features, pd.DataFrame)
     if is_table and (
         copies := find_copies(features, examples.positions, y, regression, _FALSE_ALARM_RATE)
     ):
@@ -133,7 +133,7 @@ def _balanced_sample(y: np.ndarray, regression: bool, size: int) -> np.ndarray:
 
 
 def _measure(
-    examples: Nodes | Graphs, y: np.ndarray, regression: bool, only: list[Leak] | None
+    examples: Examples, y: np.ndarray, regression: bool, only: list[Leak] | None
 ) -> Iterator[tuple[list[Leak], Dependence]]:
     """Give inputs, a few at a time, with the dependence of each target on them."""
     targets = [Target(column, regression) for column in y.T]

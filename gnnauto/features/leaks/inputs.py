@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from gnnauto.features.encoder import FeatureEncoder
 from gnnauto.features.parsing import as_text, without_gap_marks
-from gnnauto.graph import Graph, Graphs, Nodes
+from gnnauto.graph import Examples, Graph
 from gnnauto.graph.cells import comparable
 
 COLUMN, EDGE_FEATURE, EDGE_WEIGHT = "column", "edge feature", "edge weight"
@@ -47,9 +47,9 @@ class Inputs(NamedTuple):
             yield [self.names[at] for at in chosen], np.ascontiguousarray(chunk.T)
 
 
-def node_inputs(examples: Nodes | Graphs, only: Collection[Hashable] | None) -> Iterator[Inputs]:
+def node_inputs(examples: Examples, only: Collection[Hashable] | None) -> Iterator[Inputs]:
     """Give the features of nodes. Whatever was copied onto a whole graph is on its first node."""
-    features, positions = examples.graph.features, _node_ranges(examples)[0]
+    features, positions = examples.graph.features, examples.node_ranges[0]
     rows = np.arange(len(positions))
     if isinstance(features, pd.DataFrame):
         frame = features if only is None else features.loc[:, [name in only for name in features]]
@@ -63,7 +63,7 @@ def node_inputs(examples: Nodes | Graphs, only: Collection[Hashable] | None) -> 
 
 
 def edge_inputs(
-    examples: Nodes | Graphs, agree: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    examples: Examples, agree: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> Iterator[Inputs]:
     """Give the mean of each example's incoming edges, and then one edge for each node.
 
@@ -73,12 +73,12 @@ def edge_inputs(
     graph = examples.graph
     if graph.edge_table is None and not graph.weighted:
         return
-    starts, ends = (graph.incoming.indptr[each] for each in _node_ranges(examples))
+    starts, ends = (graph.incoming.indptr[each] for each in examples.node_ranges)
     counts = np.minimum(ends - starts, _EDGES_FOR_EACH)
     owners = np.repeat(np.arange(len(counts)), counts)
     entries = np.arange(len(owners)) + (starts - counts.cumsum() + counts)[owners]
     yield from _edge_means(graph, owners, entries)
-    if isinstance(examples, Nodes):
+    if not examples.pools:
         others = pd.Index(examples.positions).get_indexer(graph.incoming.indices[entries])
         kept = np.flatnonzero((others >= 0) & agree(owners, others))
         # Edges that share a node would agree with each other, whatever they hold.
@@ -99,14 +99,6 @@ def category_codes(column: pd.Series) -> np.ndarray:
     codes, distinct = pd.factorize(comparable(column))
     is_gap = without_gap_marks(as_text(pd.Series(distinct))).isna()
     return np.where(np.append(is_gap, True)[codes], -1, codes)
-
-
-def _node_ranges(examples: Nodes | Graphs) -> tuple[np.ndarray, np.ndarray]:
-    """Give each example's first node, and the one after its last."""
-    starts, offsets = examples.positions, examples.graph.offsets
-    if isinstance(examples, Nodes) or offsets is None:
-        return starts, starts + 1
-    return offsets[starts], offsets[starts + 1]
 
 
 def _read_frame(frame: pd.DataFrame) -> Iterator[tuple[list[Hashable], Any]]:

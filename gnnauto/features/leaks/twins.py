@@ -54,8 +54,7 @@ def check_no_twins(X: Any, y: np.ndarray, X_held: Any, y_held: np.ndarray) -> No
 
     Only nodes of one graph are compared.
     """
-    are_nodes = isinstance(X, Nodes) and isinstance(X_held, Nodes)
-    if not are_nodes or X.graph.features_key != X_held.graph.features_key:
+    if X.pools or X.graph.features_key != X_held.graph.features_key:
         return
     asked, twins, n_asked = _pair_twins(X, X_held)
     if len(asked) < max(_SHARE_TO_WARN * n_asked, _FEWEST_TO_WARN):

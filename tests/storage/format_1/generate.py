@@ -18,7 +18,6 @@ from gnnauto import (
     Graph,
     save,
 )
-from gnnauto.search.ensemble import Member
 
 
 def make_graph():
@@ -64,6 +63,7 @@ def predictions(model, X):
 
 def keeping_every_family(kind):
     """Give a search that keeps one model of each family, so that its file holds every part."""
+    from gnnauto.search.ensemble import Member  # where the release that wrote format 1 had it
 
     class EveryFamily(kind):
         def _keep_results(self, contest, trials):

@@ -1,4 +1,4 @@
-"""Checks targets, weights and validation data, and holds out nodes for early stopping."""
+"""Checks targets, weights and validation data."""
 
 import warnings
 from typing import Any
@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from gnnauto.features.same_nodes import same_nodes
-from gnnauto.graph import Graph, Graphs, Nodes, as_examples, as_nodes
+from gnnauto.graph import Examples, Graph, Nodes, as_examples, as_nodes
 from gnnauto.graph.cache import remember
 from gnnauto.graph.ids import examples
 
@@ -23,14 +23,13 @@ def check_targets(X: Any, y: Any, regression: bool, name: str = "y") -> np.ndarr
     targets = _values(given, y, name) if regression else _labels(given, name)
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     if len(targets) != n_rows:
-        is_list = isinstance(as_examples(X), Graphs)
+        is_list = getattr(as_examples(X), "pools", False)
         raise ValueError(
             f"{name.replace('y', 'X')} and {name} have inconsistent numbers of samples: "
             f"{n_rows:,} {'graphs' if is_list else 'nodes'} and {len(targets):,} labels. "
             + ("Give one for each graph." if is_list else "Choose nodes with graph.nodes(ids).")
         )
-    if (nodes := as_nodes(X)) is not None:
-        _check_order(nodes, y, name)
+    check_order(X, y, name)
     return targets
 
 
@@ -93,7 +92,7 @@ def _labels(given: np.ndarray, name: str) -> np.ndarray:
     if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
         raise ValueError(
             f"Unknown label type: {name} is continuous ({examples(fractions[:3])}), and a "
-            "classifier needs classes. Use GATRegressor, ChebNetRegressor or AutoGNNRegressor."
+            "classifier needs classes. Use a regressor, such as AutoGNNRegressor."
         )
     with warnings.catch_warnings():  # one label per class is ordinary on a graph
         warnings.filterwarnings("ignore", "The number of unique classes")
@@ -107,8 +106,9 @@ def _labels(given: np.ndarray, name: str) -> np.ndarray:
     return labels
 
 
-def _check_order(nodes: Nodes, values: Any, name: str) -> None:
-    if not isinstance(values, pd.Series | pd.DataFrame):
+def check_order(X: Any, values: Any, name: str) -> None:
+    """Refuse a column that is indexed by the ids of X's nodes, in another order."""
+    if not isinstance(values, pd.Series | pd.DataFrame) or (nodes := as_nodes(X)) is None:
         return
     ids = pd.Index(nodes.ids, tupleize_cols=False)
     index = values.index
@@ -126,13 +126,10 @@ def _check_order(nodes: Nodes, values: Any, name: str) -> None:
         )
 
 
-def check_sample_weight(nodes: Nodes | Graphs | np.ndarray, sample_weight: Any) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(len(nodes))
+def check_sample_weight(nodes: Examples | np.ndarray, sample_weight: Any) -> np.ndarray:
     if np.isscalar(sample_weight):
         sample_weight = np.full(len(nodes), sample_weight)
-    if isinstance(nodes, Nodes):
-        _check_order(nodes, sample_weight, "sample_weight")
+    check_order(nodes, sample_weight, "sample_weight")
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
     if weights.shape != (len(nodes),):
         raise ValueError(f"sample_weight has shape {weights.shape}, expected ({len(nodes)},).")
@@ -206,7 +203,7 @@ def _check_apart(training: Any, held_out: Any) -> None:
             "X and X_val did not go through the same MapFeatures steps. In a Pipeline, set "
             'transform_input=["X_val"].'
         )
-    if isinstance(training, Graphs):
+    if training.pools:
         if common := set(map(_identity, training)) & set(map(_identity, held_out)):
             raise ValueError(
                 f"X_val overlaps X in {len(common):,} graphs. Validation graphs must not be "

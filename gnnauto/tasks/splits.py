@@ -1,4 +1,4 @@
-"""AutoGNN's labelled data, and the folds on which it compares its models."""
+"""Stratified hold-outs and folds, for early stopping, the searches and the command."""
 
 import numbers
 import warnings
@@ -10,15 +10,9 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 
-from gnnauto.estimators.inductive import restrict
-from gnnauto.estimators.tasks import Task, task_for
-from gnnauto.estimators.validation import (
-    _check_order,
-    check_sample_weight,
-    check_targets,
-    check_validation_set,
-)
-from gnnauto.graph import Nodes, as_examples
+from gnnauto.tasks.base import Task
+from gnnauto.tasks.checks import check_order
+from gnnauto.tasks.labelled import Fold, Labelled
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -29,68 +23,6 @@ _MINORITY_FOR_HOLD_OUT = 300
 _MOST_HELD_OUT = 30_000
 # Above this many edges, five fits for each trial would leave too few trials.
 _EDGES_FOR_FIVE_FOLDS = 50_000
-
-
-class Labelled(NamedTuple):
-    """Nodes or Graphs with their labels, and perhaps a weight for each."""
-
-    X: Any
-    y: np.ndarray
-    weights: np.ndarray | None = None
-
-    def rows(self, rows: np.ndarray) -> "Labelled":
-        weights = None if self.weights is None else self.weights[rows]
-        return Labelled(self.X[rows], self.y[rows], weights)
-
-    def restricted(self) -> "Labelled":
-        """Return it on a graph that has no other nodes."""
-        return self._replace(X=restrict(self.X, None)[0])
-
-    def sample(self, share: float, task: Task, seed: int, per_class: float = 100) -> "Labelled":
-        """Return about that share of the rows, and `per_class` or so of each rarer class."""
-        if share >= 1:
-            return self
-        _, first, codes, counts = np.unique(
-            task.strata(self.y), return_index=True, return_inverse=True, return_counts=True
-        )
-        chances = np.maximum(share, per_class / counts)[codes]
-        chances[first] = 1
-        return self.rows(np.flatnonzero(np.random.default_rng(seed).random(len(codes)) < chances))
-
-
-class Fold(NamedTuple):
-    train: Labelled
-    held_out: Labelled
-
-    def restricted(self) -> "Fold":
-        """Return it with a training graph that has no other nodes than the training ones."""
-        X, X_val = restrict(self.train.X, self.held_out.X)
-        return Fold(self.train._replace(X=X), self.held_out._replace(X=X_val))
-
-
-def check_labelled(
-    X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, regression: bool
-) -> tuple[Labelled, Labelled | None]:
-    """Return the training data, and the validation data if there is any."""
-    X = _require_graph(X)
-    if not len(X):
-        raise ValueError("X holds no nodes. Choose the labelled ones with graph.nodes(ids).")
-    data = Labelled(X, check_targets(X, y, regression))
-    if sample_weight is not None:
-        data = data._replace(weights=check_sample_weight(X, sample_weight))
-    labels = check_validation_set(X, data.y, X_val, y_val, regression)
-    return data, None if labels is None else Labelled(_require_graph(X_val), labels)
-
-
-def _require_graph(X: Any) -> Any:
-    if (examples := as_examples(X)) is None:
-        raise ValueError(
-            "X must be a Graph, graph.nodes(ids) or a list of Graph, but a "
-            f"{type(X).__name__} has no edges. In a Pipeline, wrap each transformer in "
-            "MapFeatures. For a table with no graph, tune a network with n_neighbors=k in "
-            "TunerSearchCV."
-        )
-    return examples
 
 
 class Partition(NamedTuple):
@@ -114,9 +46,7 @@ def partition(
     inductive: bool,
 ) -> Partition:
     """Settle the task, and hold out the validation data or else the folds of `cv`."""
-    # Values of weight 0 must not set the scale.
-    counted = data.weights > 0 if regression and data.weights is not None else ...
-    task = task_for(data.y[counted], regression)
+    task = data.task(regression)
     if validation is not None:
         fold = Fold(data, validation).restricted() if inductive else Fold(data, validation)
         return Partition(fold.train, [fold], fold.held_out, task, inductive)
@@ -134,12 +64,12 @@ def make_folds(
         splits = _stratified(cv, data, task, groups, np.random.default_rng(seed))
     else:
         positions = np.arange(len(data.y))
-        splitter = check_cv(cv, data.y, classifier=task.kind == "classes")
+        splitter = check_cv(cv, data.y, classifier=task.is_exclusive)
         pairs = splitter.split(data.X, data.y, *[groups] * (groups is not None))
         splits = [(positions[train], positions[test]) for train, test in pairs]
         if not splits:
             raise ValueError("cv gave no splits. A generator can be used once: pass a list.")
-        if task.kind == "classes":
+        if task.is_exclusive:
             splits = _with_several_classes(splits, data.y)
     if data.weights is not None:
         # A label of weight 0 must not stop or select a model either.
@@ -162,8 +92,7 @@ def _with_several_classes(splits: list[Split], y: np.ndarray) -> list[Split]:
 
 
 def _check_groups(X: Any, groups: Any) -> np.ndarray:
-    if isinstance(X, Nodes):
-        _check_order(X, groups, "groups")
+    check_order(X, groups, "groups")
     groups = np.asarray(groups)
     if groups.shape != (len(X),):
         raise ValueError(
@@ -186,15 +115,12 @@ def _stratified(
     # A unit is dealt with the rarest stratum that it holds.
     by_rarity = first[np.argsort(counts[strata[first]], kind="stable")]
     codes = strata[by_rarity[np.unique(unit_of_row[by_rarity], return_index=True)[1]]]
-    order = rng.permutation(len(sizes))
-    if groups is not None:
-        order = order[np.argsort(sizes[order], kind="stable")]
-    order = order[np.argsort(codes[order], kind="stable")]
+    order = _shuffled(rng, *[sizes] * (groups is not None), codes)
     order = order[counts[codes[order]] > 1]
     n_parts, n_folds = _count_parts(counts, data.X.graph.n_edges) if cv == "auto" else (cv, cv)
     part = np.full(len(sizes), -1)
     part[order] = np.arange(len(order)) % n_parts
-    if groups is not None and task.kind == "classes":
+    if groups is not None and task.is_exclusive:
         _keep_classes_in_training(part, unit_of_row, strata, sizes)
     part = part[unit_of_row]
     held = np.bincount(part[part >= 0], minlength=n_parts)
@@ -205,11 +131,39 @@ def _stratified(
             lack = "no group can be held out without a whole class, or all rows. Use finer groups"
         raise ValueError(
             f"AutoGNN compares models on held-out labels, but {lack}, pass X_val and y_val, or "
-            "fit a GAT or a ChebNet directly."
+            "fit a network directly."
         )
     if groups is not None and n_folds < len(folds):  # a large group makes its part large
         folds = folds[np.argsort(np.abs(held[folds] - len(part) / n_parts), kind="stable")]
     return [(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in folds[:n_folds]]
+
+
+def _shuffled(rng: np.random.Generator, *keys: np.ndarray) -> np.ndarray:
+    """Return an order that sorts by the keys, the last one first, and is random among equals."""
+    order = rng.permutation(len(keys[0]))
+    return order[np.lexsort([key[order] for key in keys])]
+
+
+def hold_out(
+    strata: np.ndarray, units: np.ndarray, share: float, seed: int, *, fewest: int, spared: int
+) -> np.ndarray:
+    """Mark that share of each stratum's rows.
+
+    Parameters
+    ----------
+    strata, units : (n_rows,)
+        Rows of one unit go together, in the stratum of the first of them.
+    fewest, spared : int
+        Each stratum gives at least `fewest` units, as long as `spared` of them remain.
+    """
+    _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
+    _, codes, counts = np.unique(strata[firsts], return_inverse=True, return_counts=True)
+    quotas = np.minimum(np.round(share * counts).clip(fewest), counts - spared)
+    order = _shuffled(np.random.default_rng(seed), codes)
+    ranks = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
+    is_held = np.isin(units, order[ranks < np.repeat(quotas, counts)])
+    # A unit with several labels may have taken all of a class with it.
+    return is_held & ~np.isin(units, units[~np.isin(strata, strata[~is_held])])
 
 
 def _units(positions: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
+from gnnauto.automl.baselines import TABLE_BASELINES, knows_ids, view_of
+from gnnauto.automl.costs import FEWEST_ITERATIONS, FEWEST_PER_CLASS, linear_iteration
+from gnnauto.automl.networks import epoch_cost, is_network
+from gnnauto.automl.node_tables import FeatureTable
+from gnnauto.automl.portfolio import graph_free_network
 from gnnauto.machine import memory_size
-from gnnauto.search.baselines import TABLE_BASELINES, view_of
-from gnnauto.search.contest import is_network, knows_ids
-from gnnauto.search.costs import FEWEST_ITERATIONS, FEWEST_PER_CLASS, linear_iteration
-from gnnauto.search.networks import epoch_cost, network_params
-from gnnauto.search.node_tables import FeatureTable
-from gnnauto.search.portfolio import Facts, graph_free_network
+from gnnauto.tasks.facts import Facts
 
 # A product with the whole graph cannot be stopped halfway, so it starts only within these shares.
 _TIME_SHARE, _MEMORY_SHARE = 0.1, 0.3
@@ -25,8 +25,7 @@ def choose_baselines(facts: Facts, table: FeatureTable) -> list[dict[str, Any]]:
         {"family": family} for family in families if _suits(family, facts, table)
     ]
     if table.has_features:
-        mlp = network_params(facts, graph_free_network(facts).__getitem__)
-        chosen.append(mlp | {"family": "MLP"})
+        chosen.append(graph_free_network(facts))
     return chosen
 
 
@@ -35,8 +34,8 @@ def _suits(family: str, facts: Facts, table: FeatureTable) -> bool:
         return not knows_ids(family)
     if view_of(family) == "labels":
         # For classes, label propagation and the networks make enough of the neighbours' labels.
-        return facts.task != "classes" and facts.n_outputs <= _MOST_OUTPUTS_AS_FEATURES
-    if family == "extra trees + neighbours" and facts.task == "classes":
+        return not facts.is_exclusive and facts.n_outputs <= _MOST_OUTPUTS_AS_FEATURES
+    if family == "extra trees + neighbours" and facts.is_exclusive:
         return facts.inductive
     return table.has_features or view_of(family) not in ("own", "neighbours")
 
@@ -51,7 +50,7 @@ def least_seconds(
         targets = 6e-8 * facts.n_examples * n_outputs
         return label_share * (targets + n_epochs * epoch_cost(facts, params))
     # Other tasks fit their outputs one by one, or are no dearer for having many.
-    if family not in TABLE_BASELINES or facts.task != "classes":
+    if family not in TABLE_BASELINES or not facts.is_exclusive:
         return 0.0
     kind, view = TABLE_BASELINES[family]
     n_rows = min(facts.n_examples, FEWEST_PER_CLASS * n_outputs)

@@ -6,12 +6,11 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from gnnauto.estimators.tasks import Task
+from gnnauto.automl import format_1
+from gnnauto.automl.baselines import Constant, IsLate, Rate, labels_by_id
+from gnnauto.automl.node_tables import FeatureTable, averaging, over_source_degree
 from gnnauto.graph import Graph, Nodes
-from gnnauto.search import format_1
-from gnnauto.search.baselines import Constant, IsLate, Rate, labels_by_id
-from gnnauto.search.node_tables import FeatureTable, averaging, over_source_degree
-from gnnauto.search.splits import Labelled
+from gnnauto.tasks import Labelled, Task
 
 # How much of each step is passed on, with the steps that this needs.
 _SPREADS = ((0.8, 15), (0.5, 8), (0.95, 40))

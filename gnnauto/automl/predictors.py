@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from gnnauto.estimators.parameters import with_parameters
-from gnnauto.estimators.validation import check_targets
-from gnnauto.search.auto import AutoGNN
+from gnnauto.automl.auto import AutoGNN
+from gnnauto.families.options import with_parameters
+from gnnauto.tasks.checks import check_targets
 
 
 @with_parameters
 class AutoGNNClassifier(ClassifierMixin, AutoGNN):
-    """Search GAT and ChebNet within a time budget, and average the best models.
+    """Search all families within a time budget, and average the best models.
 
     Cheap baselines run on the same folds and may join the ensemble, so ``leaderboard_`` shows
     what the graph adds.
@@ -104,7 +104,7 @@ class AutoGNNClassifier(ClassifierMixin, AutoGNN):
 
 
 class AutoGNNRegressor(RegressorMixin, AutoGNN):
-    """Search GAT and ChebNet for one or several numbers of any scale, and average the best models.
+    """Search all families for one or several numbers of any scale, and average the best models.
 
     The parameters and attributes are those of `AutoGNNClassifier`, without ``class_weight`` and
     ``classes_``. ``scoring=None`` is R², averaged over the outputs.

@@ -18,21 +18,20 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 from threadpoolctl import ThreadpoolController
 
-from gnnauto.estimators.tasks import Task
-from gnnauto.graph import Graphs, Nodes
-from gnnauto.search import format_1
-from gnnauto.search.costs import FEWEST_ITERATIONS, FEWEST_PER_CLASS, linear_iteration
-from gnnauto.search.node_tables import (
+from gnnauto.automl import format_1
+from gnnauto.automl.costs import FEWEST_ITERATIONS, FEWEST_PER_CLASS, linear_iteration
+from gnnauto.automl.networks import MLP
+from gnnauto.automl.node_tables import (
     FeatureTable,
     ValuesById,
     averaging,
     link_directions,
     member_table,
     neighbour_table,
-    settle,
+    rounded,
 )
-from gnnauto.search.outputs import adjusted, ideal_outputs
-from gnnauto.search.splits import Labelled
+from gnnauto.graph import Nodes
+from gnnauto.tasks import Labelled, Task
 
 # The kind of model behind each name, and what it sees. Each view adds to the one before: a node's
 # own features, those of its neighbours, who the neighbours are, and their training labels.
@@ -63,6 +62,15 @@ def view_of(family: str) -> str:
     return TABLE_BASELINES[family][1] if family in TABLE_BASELINES else family
 
 
+def uses_graph(family: str) -> bool:
+    return view_of(family) not in ("constant", "own", MLP)
+
+
+def knows_ids(family: str) -> bool:
+    """Whether a baseline can predict only on a graph that holds its training nodes."""
+    return view_of(family) in ("label propagation", "links", "labels")
+
+
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -87,7 +95,7 @@ class Constant:
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         targets = self.task.encode(train.y)
-        if self.task.kind == "classes":
+        if self.task.is_exclusive:
             totals = np.bincount(targets, train.weights, self.task.n_outputs)
             self.mean_ = totals / totals.sum()
         else:
@@ -105,9 +113,9 @@ class Constant:
     def outputs(self, X: Any) -> np.ndarray:
         X = self._heard(X)
         found = self._standardised_outputs(X) if len(X) else np.zeros((0, self.task.n_outputs))
-        if self.task.kind == "values":
+        if not self.task.gives_probabilities:
             return self.task.outputs(found)
-        return found if self.odds is None else adjusted(found, self.task, odds=self.odds)
+        return found if self.odds is None else self.task.adjusted(found, odds=self.odds)
 
     def _standardised_outputs(self, X: Any) -> np.ndarray:
         return np.tile(self.mean_, (len(X), 1))
@@ -115,8 +123,8 @@ class Constant:
 
 def labels_by_id(table: FeatureTable, train: Labelled, task: Task) -> ValuesById:
     """Return each node's weighted labels, then their weight: zeros where there is no label."""
-    weights = np.ones(len(train.y)) if train.weights is None else train.weights
-    known = np.column_stack([ideal_outputs(train.y, task), np.ones(len(weights), np.float32)])
+    weights = train.weights_or_ones
+    known = np.column_stack([task.ideal(train.y), np.ones(len(weights), np.float32)])
     labels = np.zeros((train.X.graph.n_nodes, task.n_outputs + 1), np.float32)
     np.add.at(labels, train.X.positions, known * (weights / weights.mean())[:, None])
     return ValuesById(table, train.X.graph, labels)
@@ -154,7 +162,7 @@ class TableBaseline(Constant):
         # With many classes, one stage may outlast this unless it is made smaller.
         self.seconds = seconds
         # The folds' forests are averaged, so each needs fewer trees; a vote fewer than a mean.
-        self.n_trees = max((120 if task.kind == "classes" else 240) // n_folds, 30)
+        self.n_trees = max((120 if task.is_exclusive else 240) // n_folds, 30)
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         """Fit ever more flexible models while the held-out score rises, and keep the best."""
@@ -193,11 +201,13 @@ class TableBaseline(Constant):
     def _divide_outputs(self, y: np.ndarray) -> list[np.ndarray]:
         """Return what each model learns, and note in `columns_` the outputs that it gives."""
         targets = self.task.encode(y)
-        if self.task.kind == "classes":
+        if self.task.is_exclusive:
             self.columns_ = [np.unique(targets)]
             return [targets]
         varied = np.flatnonzero(np.ptp(targets, axis=0))
-        is_joint = self.kind == "forest" or (self.kind, self.task.kind) == ("linear", "values")
+        is_joint = self.kind == "forest" or (
+            self.kind == "linear" and not self.task.gives_probabilities
+        )
         self.columns_ = [varied] if is_joint and len(varied) else list(varied[:, None])
         return [targets[:, each if len(each) > 1 else each[0]] for each in self.columns_]
 
@@ -212,28 +222,29 @@ class TableBaseline(Constant):
         return found
 
     def _stages(self, rows: Any) -> Iterator[Any]:
-        n_rows, kind = rows.shape[0], self.task.kind
+        n_rows, is_vote = rows.shape[0], self.task.is_exclusive
+        are_values = not self.task.gives_probabilities
         model: Any
         if self.kind == "linear":
             scale = float(row_norms(rows, squared=True).mean()) or 1.0
             affordable = self.seconds / self._iteration_seconds(rows, n_rows)
             n_steps = int(np.clip(affordable, FEWEST_ITERATIONS, _MOST_ITERATIONS))
-            n_steps = n_steps if kind == "classes" else _MOST_ITERATIONS
+            n_steps = n_steps if is_vote else _MOST_ITERATIONS
             for strength in (0.3, 3, 30, 300):
-                if kind == "values":
+                if are_values:
                     yield Ridge(scale / strength * 10, max_iter=200)
                 else:
                     yield LogisticRegression(C=strength / scale, max_iter=n_steps, warm_start=True)
         elif self.kind == "boosting":
             # An iteration grows a tree for each output.
-            is_dear = self.task.n_outputs > 2
+            is_expensive = self.task.n_outputs > 2
             boosting = (
                 ensemble.HistGradientBoostingRegressor
-                if kind == "values"
+                if are_values
                 else ensemble.HistGradientBoostingClassifier
             )
             model = boosting(
-                learning_rate=0.15 if is_dear else 0.06,
+                learning_rate=0.15 if is_expensive else 0.06,
                 max_leaf_nodes=int(np.clip(n_rows // 100, 6, 31)),
                 min_samples_leaf=int(np.clip(n_rows // 40, 1, 20)),
                 l2_regularization=1.0,
@@ -243,12 +254,11 @@ class TableBaseline(Constant):
                 warm_start=True,
                 random_state=self.seed,
             )
-            for n_iterations in (10, 30, 70) if is_dear else (25, 60, 120, 250, 500):
+            for n_iterations in (10, 30, 70) if is_expensive else (25, 60, 120, 250, 500):
                 yield model.set_params(max_iter=n_iterations)
         else:
-            is_vote = kind == "classes"
             model = (ensemble.ExtraTreesClassifier if is_vote else ensemble.ExtraTreesRegressor)(
-                max_features=0.3 if kind == "values" else "sqrt",
+                max_features=0.3 if are_values else "sqrt",
                 min_samples_leaf=2,
                 max_leaf_nodes=500,
                 warm_start=True,
@@ -258,7 +268,7 @@ class TableBaseline(Constant):
                 yield model.set_params(n_estimators=self.n_trees // share)
 
     def _rows(self, X: Any) -> Any:
-        if isinstance(X, Graphs):
+        if X.pools:
             return member_table(self.table, X.graph, self.view != "own")[X.positions]
         if self.view == "own":
             columns = self.table.encoded if self.kind == "linear" else self.table.narrow
@@ -269,19 +279,19 @@ class TableBaseline(Constant):
             edges = X.graph.undirected if is_old else X.graph.incoming_weights
             neighbours = edges[X.positions].astype(np.float64)
             neighbours = normalize(neighbours if is_old else averaging(neighbours))
-            blocks.append(settle(neighbours @ self.links_.in_graph(X.graph)))
+            blocks.append(rounded(neighbours @ self.links_.in_graph(X.graph)))
         if self.labels_ is not None:
             hear = format_1.labels_heard if is_old else labels_heard
             for heard in hear(X, self.labels_.in_graph(X.graph)):
                 totals = heard[:, :-1] + _PRIOR_NEIGHBOURS * self.mean_
-                blocks.append(settle(totals / (heard[:, -1:] + _PRIOR_NEIGHBOURS)))
+                blocks.append(rounded(totals / (heard[:, -1:] + _PRIOR_NEIGHBOURS)))
         return np.hstack(blocks)
 
     def _sample(self, train: Labelled) -> Labelled:
         probe = self._rows(train.X[:100])
         cells_per_row = max(probe.size / probe.shape[0], 1) * max(self.task.n_outputs, 8)
         share, per_class = _MAX_CELLS / cells_per_row / len(train.y), 100.0
-        if self.task.kind == "classes":
+        if self.task.is_exclusive:
             one_of_each = FEWEST_ITERATIONS * self._iteration_seconds(probe, self.task.n_outputs)
             per_class = np.clip(self.seconds / one_of_each, FEWEST_PER_CLASS, per_class)
         return train.sample(share, self.task, self.seed, per_class)

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from gnnauto.estimators.tasks import Task
-from gnnauto.search.calibration import calibrate, choose_class_factors
-from gnnauto.search.contest import Contest, knows_ids
-from gnnauto.search.judge import Judge
-from gnnauto.search.outputs import adjusted, outputs_of
+from gnnauto.automl.baselines import knows_ids
+from gnnauto.automl.evaluation import FoldEvaluator
+from gnnauto.automl.outputs import outputs_of
 from gnnauto.search.trial import Trial
+from gnnauto.tasks import Task
+from gnnauto.tasks.scorer import Scorer
 
 _N_BAGS = 12
 _N_STEPS = 8
@@ -55,7 +55,7 @@ class Member:
         total: Any = 0.0
         for model, share in zip(self.models, sizes / sizes.sum(), strict=True):
             found = outputs_of(model, X, task)
-            total = total + share * adjusted(found, task, self.sharpness, self.odds)
+            total = total + share * task.adjusted(found, self.sharpness, self.odds)
         return total
 
 
@@ -82,39 +82,43 @@ class Ensemble:
             absent[~covered] += member.weight
         if self.reserve is not None and absent.any():
             total += absent * self.reserve.outputs(X, self.task)
-        return adjusted(total, self.task, self.sharpness, self.class_factors)
+        return self.task.adjusted(total, self.sharpness, self.class_factors)
 
     def for_decisions(self, outputs: np.ndarray) -> np.ndarray:
         """Return `outputs` shifted so that the task's plain decision is the one to make."""
         if self.decision_factors is None:
             return outputs
-        return adjusted(outputs, self.task, odds=self.decision_factors)
+        return self.task.adjusted(outputs, odds=self.decision_factors)
 
 
 def build_ensemble(
-    contest: Contest, trials: list[Trial]
-) -> tuple[Ensemble, float, dict[int, float]]:
-    """Return the ensemble of trials (best first), its held-out score, and each number's weight."""
-    judge, task = contest.judge, contest.task
+    evaluator: FoldEvaluator, trials: list[Trial]
+) -> tuple[Ensemble, float, dict[Any, float]]:
+    """Return the ensemble of trials (best first), its held-out score, and each key's weight."""
+    scorer, task = evaluator.scorer, evaluator.task
     raw: list[Any] = [trial.outputs for trial in trials]
-    calibrations = [calibrate(outputs, judge, MEMBER_CELLS) for outputs in raw]
+    calibrations = [scorer.calibrate(outputs, MEMBER_CELLS) for outputs in raw]
     predictions = np.stack(
-        [adjusted(outputs, task, *each) for outputs, each in zip(raw, calibrations, strict=True)]
+        [task.adjusted(outputs, *each) for outputs, each in zip(raw, calibrations, strict=True)]
     )
-    deadline = max(contest.clock.deadline, time.time()) + 1
-    weights = choose_weights(predictions, judge, contest.seed, lambda: time.time() > deadline)
-    n_labels = [len(fold.train.y) for fold in contest.folds]
+    deadline = max(evaluator.clock.deadline, time.time()) + 1
+    weights = choose_weights(predictions, scorer, evaluator.seed, lambda: time.time() > deadline)
+    n_labels = [len(fold.train.y) for fold in evaluator.folds]
     members = [
-        Member(trial.params["family"], trial.models, float(weight), power, n_labels, odds)
+        Member(trial.family, trial.models, float(weight), power, n_labels, odds)
         for trial, weight, (power, odds) in zip(trials, weights, calibrations, strict=True)
     ]
     blend = np.tensordot(weights, predictions, 1)
     # Class weights say what to decide, and not how likely a class is.
-    power, odds = calibrate(blend, Judge(None, task, contest.held_out), _ENSEMBLE_CELLS)
-    blend = adjusted(blend, task, power, odds)
-    factors = contest.class_weights if task.kind == "classes" else contest.label_odds
-    if contest.scoring is not None and contest.class_weight is None and task.kind != "values":
-        factors = choose_class_factors(blend, judge)
+    power, odds = Scorer(None, task, evaluator.held_out).calibrate(blend, _ENSEMBLE_CELLS)
+    blend = task.adjusted(blend, power, odds)
+    factors = evaluator.decision_odds
+    if (
+        evaluator.scoring is not None
+        and evaluator.class_weight is None
+        and task.gives_probabilities
+    ):
+        factors = scorer.decision_odds(blend)
     ensemble = Ensemble(
         sorted((each for each in members if each.weight), key=lambda each: -each.weight),
         next((each for each in members if not knows_ids(each.name)), None),
@@ -123,34 +127,34 @@ def build_ensemble(
         power,
         factors,
     )
-    score = judge(blend)
+    score = scorer(blend)
     # A scorer that sharpening moves reads probabilities, which the decision leaves alone.
-    if factors is not None and score == judge(adjusted(blend, task, 2.0)):
-        score = judge(ensemble.for_decisions(blend))
-    return ensemble, score, {each.number: float(w) for each, w in zip(trials, weights, strict=True)}
+    if factors is not None and score == scorer(task.adjusted(blend, 2.0)):
+        score = scorer(ensemble.for_decisions(blend))
+    return ensemble, score, {each.key: float(w) for each, w in zip(trials, weights, strict=True)}
 
 
 def choose_weights(
-    predictions: np.ndarray, judge: Judge, seed: int, is_late: Callable[[], bool]
+    predictions: np.ndarray, scorer: Scorer, seed: int, is_late: Callable[[], bool]
 ) -> np.ndarray:
     """Return a weight for each model, given ``predictions[model, example, output]``."""
     rng = np.random.default_rng(seed)
-    scores = np.array([judge(each) for each in predictions])
+    scores = np.array([scorer(each) for each in predictions])
     leader = int(scores.argmax())
-    noise = judge.standard_error(predictions[leader])
+    noise = scorer.standard_error(predictions[leader])
     top = np.argsort(-scores, kind="stable")[:_MAX_TIED]
     tied = top[scores[top] >= scores[leader] - noise]
-    errors = np.stack([judge.errors(each) for each in predictions])
+    errors = np.stack([scorer.errors(each) for each in predictions])
 
     weights = np.zeros(len(predictions))
     for _ in range(_N_BAGS):
         # Without one of the leaders, a bag would only dilute a clear winner.
         anchor = int(rng.choice(tied))
         bag = np.union1d(np.flatnonzero(rng.random(len(predictions)) < 0.5), [anchor])
-        rows = judge.resample(rng)
+        rows = scorer.resample(rng)
         first = int(np.searchsorted(bag, anchor))
         sample = np.ix_(bag, rows)
-        weights[bag] += _select(predictions[sample], errors[sample], first, judge, rows, is_late)
+        weights[bag] += _select(predictions[sample], errors[sample], first, scorer, rows, is_late)
         if is_late():
             break
     # The labels cannot tell the leaders apart, so half of the weight is shared among them equally.
@@ -159,7 +163,7 @@ def choose_weights(
     weights[np.argsort(-weights, kind="stable")[_MAX_MEMBERS:]] = 0
     weights /= weights.sum()
     # The leader owes part of its score to luck, so only a clear defeat gives up the average.
-    if not judge(np.tensordot(weights, predictions, 1)) >= scores[tied].mean() - 2 * noise:
+    if not scorer(np.tensordot(weights, predictions, 1)) >= scores[tied].mean() - 2 * noise:
         return np.eye(len(weights))[leader]
     return weights
 
@@ -168,13 +172,13 @@ def _select(
     predictions: np.ndarray,
     errors: np.ndarray,
     first: int,
-    judge: Judge,
+    scorer: Scorer,
     rows: np.ndarray,
     is_late: Callable[[], bool],
 ) -> np.ndarray:
     """Greedy selection with replacement, from the model ``first``."""
     # The Brier score of any mixture is a quadratic form in these products.
-    flat = (errors * np.sqrt(judge.weights[rows], dtype=np.float32)[:, None]).reshape(
+    flat = (errors * np.sqrt(scorer.weights[rows], dtype=np.float32)[:, None]).reshape(
         len(errors), -1
     )
     products = flat @ flat.T
@@ -185,7 +189,7 @@ def _select(
         brier = 2 * products @ counts + products.diagonal()
         # The first model is always on the list, for a scorer that the Brier score misleads.
         listed = list(dict.fromkeys([*np.argsort(brier, kind="stable")[:_SHORT_LIST], first]))
-        scores = [judge((total + predictions[model]) / size, rows) for model in listed]
+        scores = [scorer((total + predictions[model]) / size, rows) for model in listed]
         chosen = listed[int(np.nan_to_num(scores, nan=-np.inf).argmax())]
         counts[chosen] += 1
         total = total + predictions[chosen]

@@ -1,4 +1,4 @@
-"""AutoGNN: a search over both families, and an ensemble of the best."""
+"""AutoGNN: a search over all families, and an ensemble of the best."""
 
 import math
 import numbers
@@ -14,20 +14,21 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.estimators.inputs import require_examples
-from gnnauto.estimators.parameters import with_parameters
-from gnnauto.features.leaks import check_no_leak, check_no_twins
-from gnnauto.graph import Graphs
+from gnnauto.automl.auto_search import AutoSearch
+from gnnauto.automl.baselines import uses_graph
+from gnnauto.automl.ensemble import build_ensemble
+from gnnauto.automl.evaluation import FoldEvaluator, estimator_params
+from gnnauto.automl.resuming import direction_to_search, take_up_autognn
+from gnnauto.families.options import with_parameters
 from gnnauto.graph.direction import EdgeRules, check_direction
 from gnnauto.machine import check_tensorflow_can_run, fork_safe
-from gnnauto.search.campaign import Campaign
-from gnnauto.search.contest import Contest, estimator_params, uses_graph
-from gnnauto.search.driver import check_limits, draw_seed
-from gnnauto.search.ensemble import build_ensemble
+from gnnauto.search.driver import check_limits
 from gnnauto.search.folder import NoFolder, open_folder
-from gnnauto.search.resuming import direction_to_search, take_up_autognn
-from gnnauto.search.splits import Labelled, check_labelled, partition
 from gnnauto.search.trial import Clock, Trial
+from gnnauto.seeds import draw_seed
+from gnnauto.tasks import Labelled, check_labelled
+from gnnauto.tasks.labelled import look_for_leaks, require_examples
+from gnnauto.tasks.splits import partition
 
 
 @with_parameters
@@ -75,15 +76,14 @@ class AutoGNN(BaseEstimator):
         self._check_params()
         check_tensorflow_can_run()
         clock = Clock(self.time_budget)
-        data, validation = check_labelled(X, y, sample_weight, X_val, y_val, is_regressor(self))
-        check_no_leak(data.X, data.y, is_regressor(self))
-        if validation is not None:
-            check_no_twins(data.X, data.y, validation.X, validation.y)
+        X, regression = require_examples(X), is_regressor(self)
+        data, validation = check_labelled(X, y, sample_weight, X_val, y_val, regression=regression)
+        look_for_leaks(data, validation, regression)
         with open_folder(self.directory) as folder, clock.catching_ctrl_c(), fork_safe():
-            contest, rules = self._prepare(data, validation, groups, folder, clock)
-            campaign = Campaign(contest, folder, self.max_trials)
-            campaign.run(self.n_jobs, self.verbose)
-            self._keep_results(campaign)
+            evaluator, rules = self._prepare(data, validation, groups, folder, clock)
+            search = AutoSearch(evaluator, folder, self.max_trials)
+            search.run_search(self.n_jobs, self.verbose)
+            self._keep_results(search)
         self.edge_rules_, self.table_options_ = rules, rules.table_options
         return self
 
@@ -108,7 +108,7 @@ class AutoGNN(BaseEstimator):
         groups: Any,
         folder: NoFolder,
         clock: Clock,
-    ) -> tuple[Contest, EdgeRules]:
+    ) -> tuple[FoldEvaluator, EdgeRules]:
         seed = folder.remember("seed", draw_seed(self.random_state))
         class_weight = getattr(self, "class_weight", None)
         parts = partition(
@@ -123,37 +123,37 @@ class AutoGNN(BaseEstimator):
         if self.directory is not None:
             take_up_autognn(folder, self, data, validation, parts.folds)
         rules = EdgeRules(data.X, direction_to_search(folder, self.direction, data.X))
-        contest = Contest.prepare(
+        evaluator = FoldEvaluator.prepare(
             parts, rules, scoring=self.scoring, seed=seed, clock=clock, class_weight=class_weight
         )
-        return contest, rules
+        return evaluator, rules
 
-    def _keep_results(self, campaign: Campaign) -> None:
-        contest, trials = campaign.job, campaign.trials
+    def _keep_results(self, search: AutoSearch) -> None:
+        evaluator, trials = search.job, search.trials
         # Best first; among equals, the one that ran first.
         trials = sorted(trials, key=lambda trial: -trial.score if trial.scored else math.inf)
         usable = [trial for trial in trials if trial.outputs is not None]
-        self.ensemble_, self.best_score_, weights = build_ensemble(contest, usable)
-        self.task_ = contest.task
-        self.whole_graphs_ = isinstance(contest.data.X, Graphs)
-        self.n_splits_ = len(contest.folds)
-        self.encoder_, self.edge_encoder_ = contest.table.encoder, contest.table.edge_encoder
+        self.ensemble_, self.best_score_, weights = build_ensemble(evaluator, usable)
+        self.task_ = evaluator.task
+        self.whole_graphs_ = evaluator.data.X.pools
+        self.n_splits_ = len(evaluator.folds)
+        self.encoder_, self.edge_encoder_ = evaluator.table.encoder, evaluator.table.edge_encoder
         self.n_features_in_ = self.encoder_.n_features_in_
         if hasattr(self.encoder_, "feature_names_in_"):
             self.feature_names_in_ = self.encoder_.feature_names_in_
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-        network = next((trial for trial in usable if trial.number >= 0), None)
+        network = next((trial for trial in usable if trial.is_candidate), None)
         self.best_estimator_ = network.models[0] if network else None
         self.best_params_ = estimator_params(network) if network else {}
-        if network is None and not contest.clock.interrupted:
+        if network is None and not evaluator.clock.interrupted:
             warnings.warn(
                 "No network was trained in time, so the model is made of baselines alone. "
                 "Raise time_budget.",
                 stacklevel=3,
             )
-        self.verdict_ = campaign.comparison.verdict(trials)
+        self.verdict_ = search.comparison.verdict(trials)
         self.graph_gain_, self.graph_helps_ = self.verdict_.gain, self.verdict_.helps
         self.leaderboard_ = _tabulate(trials, weights)
         if self.verbose:
@@ -187,15 +187,15 @@ class AutoGNN(BaseEstimator):
         return tags
 
 
-def _tabulate(ranked: list[Trial], weights: dict[int, float]) -> pd.DataFrame:
+def _tabulate(ranked: list[Trial], weights: dict[Any, float]) -> pd.DataFrame:
     board = pd.DataFrame(
         {
-            "model": trial.params["family"],
-            "uses_graph": uses_graph(trial.params["family"]),
+            "model": trial.family,
+            "uses_graph": uses_graph(trial.family),
             "score": trial.score,
-            "weight": weights.get(trial.number, 0.0),
+            "weight": weights.get(trial.key, 0.0),
             "status": trial.status,
-            "baseline": trial.number < 0,
+            "baseline": not trial.is_candidate,
             "epochs": trial.epochs,
             "seconds": trial.seconds,
             "finished_at": trial.finished_at,

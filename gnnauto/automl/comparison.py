@@ -6,20 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import is_regressor
 
-from gnnauto.estimators import GATClassifier, GATRegressor
-from gnnauto.estimators.inputs import require_examples
+from gnnauto.automl.baseline_choice import choose_baselines, is_affordable, least_seconds
+from gnnauto.automl.ensemble import Member
+from gnnauto.automl.evaluation import FoldEvaluator
+from gnnauto.automl.networks import MLP, is_network
+from gnnauto.automl.verdict import SHARED_WITH_TWIN, EdgeComparison, Verdict
+from gnnauto.families.options import fixed_fields
 from gnnauto.graph.direction import EdgeRules
-from gnnauto.search.contest import Contest, is_network
-from gnnauto.search.driver import draw_seed
-from gnnauto.search.ensemble import Member
-from gnnauto.search.lineup import choose_baselines, is_affordable, least_seconds
-from gnnauto.search.portfolio import gather_facts
-from gnnauto.search.splits import check_labelled, partition
-from gnnauto.search.trial import Clock, Trial
-from gnnauto.search.verdict import SHARED_WITH_TWIN, EdgeComparison, Verdict
+from gnnauto.search.trial import Clock, Limits, Trial
 from gnnauto.search.workers import Workers
+from gnnauto.seeds import draw_seed
+from gnnauto.tasks import check_labelled
+from gnnauto.tasks.labelled import require_examples
+from gnnauto.tasks.splits import partition
 
-_RIVALS = ("constant", "linear", "boosted trees", "label propagation", "MLP")
+_RIVALS = ("constant", "linear", "boosted trees", "label propagation", MLP)
 # The cheapest models that can show what the edges add.
 _WITNESSES = ("linear + neighbours", "boosted trees + neighbours")
 _SHARE, _FEWEST_SECONDS = 0.05, 2.0
@@ -63,7 +64,9 @@ def compare_with_baselines(
     if verdict is not None and X_test is None:
         return Comparison(verdict, {})
     estimator = model if verdict is not None else getattr(model, "best_estimator_", model)
-    data, validation = check_labelled(X, y, None, X_val, y_val, is_regressor(model))
+    data, validation = check_labelled(
+        require_examples(X), y, None, X_val, y_val, regression=is_regressor(model)
+    )
     rules = EdgeRules(data.X, estimator.direction)
     seed = draw_seed(random_state)
     parts = partition(
@@ -75,44 +78,44 @@ def compare_with_baselines(
         inductive=estimator.inductive,
     )
     class_weight = getattr(estimator, "class_weight", None)
-    contest = Contest.prepare(
+    evaluator = FoldEvaluator.prepare(
         parts, rules, scoring=scoring, seed=seed, clock=Clock(None), class_weight=class_weight
     )
-    facts = gather_facts(contest.data, contest.table.encoder, contest.task, contest.inductive)
+    facts = evaluator.gather_facts()
     wanted = _RIVALS + (_WITNESSES if verdict is None else ())
     seconds = max(_SHARE * (time_budget or math.inf), _FEWEST_SECONDS)
     trials = [
-        _run(contest, Trial(-number, params=params), seconds)
-        for number, params in enumerate(choose_baselines(facts, contest.table), 1)
+        _run(evaluator, Trial(number, params=params, role="baseline"), seconds)
+        for number, params in enumerate(choose_baselines(facts, evaluator.table))
         if params["family"] in wanted
-        and is_affordable(params["family"], facts, contest.table, time_budget)
-        and len(contest.folds) * least_seconds(params, facts, contest.table) <= 3 * seconds
+        and is_affordable(params["family"], facts, evaluator.table, time_budget)
+        and len(evaluator.folds) * least_seconds(params, facts, evaluator.table) <= 3 * seconds
     ]
     outputs = {}
     for trial in trials:
-        if X_test is not None and trial.models and (name := trial.params["family"]) in _RIVALS:
+        if X_test is not None and trial.models and (name := trial.family) in _RIVALS:
             test = require_examples(X_test)
-            outputs[name] = Member(name, trial.models, 1.0, 1.0).outputs(test, contest.task)
+            outputs[name] = Member(name, trial.models, 1.0, 1.0).outputs(test, evaluator.task)
     if verdict is None:
-        comparison = EdgeComparison(contest)
-        trials.append(_run(contest, Trial(0, params=_configuration(estimator)), 2 * seconds))
+        comparison = EdgeComparison(evaluator)
+        trials.append(_run(evaluator, Trial(0, params=_configuration(estimator)), 2 * seconds))
         while (twin := comparison.missing_twin(trials)) is not None:
-            trials.append(_run(contest, twin, (1 + is_network(twin.params["family"])) * seconds))
+            trials.append(_run(evaluator, twin, (1 + is_network(twin.family)) * seconds))
         verdict = comparison.verdict(trials)
     return Comparison(verdict, outputs)
 
 
-def _run(contest: Contest, trial: Trial, seconds: float) -> Trial:
-    trial.orders = {"deadline": math.inf, "seconds": seconds, "needed": True}
-    return Workers(contest).submit(trial).result()
+def _run(evaluator: FoldEvaluator, trial: Trial, seconds: float) -> Trial:
+    trial.limits = Limits(seconds=seconds, is_needed=True)
+    return Workers(evaluator).submit(trial).result()
 
 
 def _configuration(network: Any) -> dict[str, Any]:
     """A fitted network's parameters as a trial's, with those that its twin needs settled."""
     params = network.get_params() | {"callbacks": None, "verbose": 0, "warm_start": False}
-    settled = {*SHARED_WITH_TWIN, "hidden_size", "heads"} - {"batch_size", "max_epochs", "patience"}
+    settled = {*SHARED_WITH_TWIN, *(each.name for each in fixed_fields(network.family.Options))}
+    settled -= {"batch_size", "max_epochs", "patience"}
     if network.config_["readout"] is None:
         settled.remove("readout")
     params |= {name: network.config_[name] for name in settled & params.keys()}
-    is_gat = isinstance(network, GATClassifier | GATRegressor)
-    return params | {"family": "GAT" if is_gat else "ChebNet"}
+    return params | {"family": network.family.title}

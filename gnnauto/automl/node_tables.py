@@ -8,13 +8,13 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from gnnauto.automl import format_1
 from gnnauto.features import EdgeEncoder, FeatureEncoder
 from gnnauto.features.identity import refuse_unrelated
 from gnnauto.features.recognition import KnownNodes, signatures_of, unaltered
 from gnnauto.graph import Graph, Nodes
 from gnnauto.graph.arrays import content_key
 from gnnauto.graph.cache import budget, remember
-from gnnauto.search import format_1
 
 # Trees get a projection of wider features: their cost grows with every column.
 _MAX_TREE_FEATURES = 64
@@ -62,7 +62,7 @@ class FeatureTable:
             return np.zeros((len(positions), 0))
         rows = self.encoded(graph, positions)
         if self.components is not None:
-            return settle(rows @ self.components.astype(np.float64))
+            return rounded(rows @ self.components.astype(np.float64))
         return rows.toarray() if sp.issparse(rows) else rows
 
 
@@ -100,7 +100,7 @@ class ValuesById:
         return found.rows
 
 
-def settle(values: np.ndarray) -> np.ndarray:
+def rounded(values: np.ndarray) -> np.ndarray:
     """Round off what the order of a sum decides, which could tip a tree the other way."""
     return values.round(5).astype(np.float32)
 
@@ -179,7 +179,7 @@ def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
         extremes[linked, 0] = np.minimum.reduceat(heard, edges.indptr[linked])
         extremes[linked, 1] = np.maximum.reduceat(heard, edges.indptr[linked])
         blocks.append(extremes)
-    return np.hstack([settle(block) for block in blocks])
+    return np.hstack([rounded(block) for block in blocks])
 
 
 @remember(_key, entries=2 * _N_TABLES)
@@ -197,7 +197,7 @@ def member_table(table: FeatureTable, union: Graph, with_edges: bool) -> np.ndar
         n_edges = np.diff(edges.indptr[offsets])[:, None] / 2
         # Edges beyond a tree's close cycles.
         blocks += [n_edges / table.member_size, np.arcsinh(n_edges - sizes + 1)]
-    return settle(np.hstack(blocks))
+    return rounded(np.hstack(blocks))
 
 
 def link_directions(table: FeatureTable, X: Nodes) -> ValuesById:

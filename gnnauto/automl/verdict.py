@@ -9,15 +9,15 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from gnnauto.search.baselines import TABLE_BASELINES
-from gnnauto.search.contest import Contest, is_network, uses_graph
+from gnnauto.automl.baselines import TABLE_BASELINES, uses_graph
+from gnnauto.automl.evaluation import FoldEvaluator
+from gnnauto.automl.networks import MLP, family_of, is_network, options_of
+from gnnauto.families.chebnet import WITHOUT_EDGES
 from gnnauto.search.trial import Trial
 from gnnauto.stored import stored
 
 # The best of many trials leads by luck alone by up to about two standard errors.
 _CLEAR_LEAD = 2.5
-# A twin's number is this, less that of its original: below those of the baselines.
-_TWIN_NUMBERS = -1000
 # What a network's twin keeps of its parameters, besides the width.
 SHARED_WITH_TWIN = (
     *("n_layers", "linear_head", "norm", "activation", "scaling", "readout", "batch_size"),
@@ -65,14 +65,14 @@ class Verdict:
 
 
 class EdgeComparison:
-    """Makes the verdict from a contest's trials, and says which twin it still needs."""
+    """Makes the verdict from a evaluator's trials, and says which twin it still needs."""
 
-    def __init__(self, contest: Contest) -> None:
-        self.contest = contest
-        self._noise: dict[tuple[int, int], float] = {}
+    def __init__(self, evaluator: FoldEvaluator) -> None:
+        self.evaluator = evaluator
+        self._noise: dict[tuple[Any, Any], float] = {}
 
     def verdict(self, trials: list[Trial]) -> Verdict:
-        if not self.contest.data.X.graph.n_edges:
+        if not self.evaluator.data.X.graph.n_edges:
             return Verdict(0.0, 0.0)
         _, of_best, of_matched = self._compare(trials)
         return of_best if of_best.helps == of_matched.helps else of_matched
@@ -82,16 +82,19 @@ class EdgeComparison:
         best, of_best, of_matched = self._compare(trials)
         if best is None or of_matched.helps or not of_best.helps:
             return None
-        return None if _find_twin(best, trials) else twin_of(best)
+        if _find_twin(best, trials):
+            return None
+        number = 1 + max((each.number for each in trials if each.role == "twin"), default=-1)
+        return Trial(number, params=_twin_params(best), label_share=best.label_share, role="twin")
 
     def _compare(self, trials: list[Trial]) -> tuple[Trial | None, Verdict, Verdict]:
         """Return the best trial with edges, its verdict, and that of the best that has a twin."""
         ranked = sorted((each for each in trials if each.outputs is not None), key=_rank)
-        with_edges = [each for each in ranked if uses_graph(each.params["family"])]
-        without = [each for each in ranked if not uses_graph(each.params["family"])]
+        with_edges = [each for each in ranked if uses_graph(each.family)]
+        without = [each for each in ranked if not uses_graph(each.family)]
         # The constant is no rival where there are features to learn from.
-        is_opposed = len(without) > sum(each.params["family"] == "constant" for each in without)
-        if not (with_edges and without and (is_opposed or not self.contest.table.has_features)):
+        is_opposed = len(without) > sum(each.family == "constant" for each in without)
+        if not (with_edges and without and (is_opposed or not self.evaluator.table.has_features)):
             return None, Verdict(), Verdict()
         matched = next((each for each in with_edges if self._is_matched(each, trials)), None)
         of_matched = Verdict() if matched is None else self._between(matched, without[0])
@@ -99,7 +102,7 @@ class EdgeComparison:
 
     def _is_matched(self, trial: Trial, trials: list[Trial]) -> bool:
         # Without its edges, a model that reads no features is the constant.
-        if not self.contest.table.has_features or trial.params["family"] == "label propagation":
+        if not self.evaluator.table.has_features or trial.family == "label propagation":
             return True
         twin = _find_twin(trial, trials)
         if twin is None or twin.outputs is None:
@@ -107,34 +110,26 @@ class EdgeComparison:
         return twin.status == "complete" or twin.epochs >= trial.epochs
 
     def _between(self, trial: Trial, rival: Trial) -> Verdict:
-        pair = trial.number, rival.number
+        pair = trial.key, rival.key
         if pair not in self._noise:
             outputs: list[Any] = [trial.outputs, rival.outputs]
-            self._noise[pair] = self.contest.judge.chance_lead(*outputs)
-        names = trial.params["family"], rival.params["family"]
+            self._noise[pair] = self.evaluator.scorer.chance_lead(*outputs)
+        names = trial.family, rival.family
         return Verdict(trial.score - rival.score, _CLEAR_LEAD * self._noise[pair], *names)
 
 
-def twin_of(trial: Trial) -> Trial:
-    """Return a trial of the same model without the edges."""
-    params, family = trial.params, trial.params["family"]
-    if is_network(family):
-        twin = {name: params[name] for name in SHARED_WITH_TWIN if name in params}
-        # With one term, a ChebNet hears no neighbour.
-        twin |= {"family": "MLP", "filter": "classic", "K": 1}
-        twin["hidden_size"] = params["hidden_size"] * params.get("heads", 1)
-    else:
-        own = TABLE_BASELINES[family][0], "own"
-        twin = {"family": next(name for name, kind in TABLE_BASELINES.items() if kind == own)}
-    return Trial(twin_number(trial), params=twin, label_share=trial.label_share)
-
-
-def twin_number(trial: Trial) -> int:
-    return _TWIN_NUMBERS - trial.number
+def _twin_params(trial: Trial) -> dict[str, Any]:
+    """Return the parameters of the same model without the edges."""
+    if is_network(trial.family):
+        width = family_of(trial.family).cost(options_of(trial.params)).width
+        kept = {name: trial.params[name] for name in SHARED_WITH_TWIN if name in trial.params}
+        return kept | WITHOUT_EDGES | {"family": MLP, "hidden_size": width}
+    own = TABLE_BASELINES[trial.family][0], "own"
+    return {"family": next(name for name, kind in TABLE_BASELINES.items() if kind == own)}
 
 
 def _find_twin(trial: Trial, trials: list[Trial]) -> Trial | None:
-    params = twin_of(trial).params
+    params = _twin_params(trial)
     return next((each for each in trials if each.params == params), None)
 
 

@@ -1,4 +1,4 @@
-"""Probabilities that mean what they say, and the decisions that a scorer wants from them."""
+"""Probabilities that mean what they say."""
 
 from typing import NamedTuple
 
@@ -6,33 +6,32 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from gnnauto.search.judge import LEAST_PROBABILITY, Judge
-from gnnauto.search.outputs import adjusted
-
+# A floor under likelihoods, so that one confident miss does not outweigh all the rest.
+LEAST_PROBABILITY = 1e-4
 _POWERS = 0.2, 10.0
 _TINY = 1e-10
 
 
 class Calibration(NamedTuple):
-    """The arguments of `adjusted`: a temperature, and a bias for each class or label."""
+    """The arguments of `Task.adjusted`: a temperature, and a bias for each class or label."""
 
     power: float
     odds: np.ndarray
 
 
-def calibrate(outputs: np.ndarray, judge: Judge, most_cells: int) -> Calibration:
+def fit_calibration(
+    outputs: np.ndarray, ideal: np.ndarray, weights: np.ndarray, most_cells: int, *, exclusive: bool
+) -> Calibration:
     """Return what makes the held-out labels likeliest, judging by at most so many outputs.
 
     A model that a ranking score stopped early has the right order, and any bias. A unit Gaussian
     prior on the log power and the biases keeps a few labels from moving them far.
     """
-    if judge.task.kind == "values":
-        return Calibration(1.0, np.ones(judge.task.n_outputs))
     rows = np.random.default_rng(0).permutation(len(outputs))
     rows = rows[: max(most_cells // outputs.shape[1], 1)]
-    found, ideal = outputs[rows].astype(np.float64), judge.ideal[rows]
-    weights = judge.weights[rows] / (judge.weights[rows].mean() or 1.0)
-    is_labels = judge.task.kind == "labels"
+    found, ideal = outputs[rows].astype(np.float64), ideal[rows]
+    weights = weights[rows] / (weights[rows].mean() or 1.0)
+    is_labels = not exclusive
     logits = np.log(found + _TINY) - is_labels * np.log(np.maximum(1 - found, 0) + _TINY)
     # In units of about one standard error, the search takes few steps.
     units = 1 / np.sqrt(1 + np.r_[len(rows), weights @ ideal] / 2)
@@ -57,17 +56,5 @@ def calibrate(outputs: np.ndarray, judge: Judge, most_cells: int) -> Calibration
     return Calibration(float(power), np.array(odds, np.float32))
 
 
-def choose_class_factors(outputs: np.ndarray, judge: Judge) -> np.ndarray:
-    """Shift probability towards the rare classes, if the scorer clearly gains by it.
-
-    Under F1 or balanced accuracy, the likeliest class is not the best answer.
-    """
-    shares = (judge.ideal.sum(axis=0) + 1) / (len(outputs) + 2)
-    odds = shares / (1 - shares) if judge.task.kind == "labels" else shares
-    options = [odds**-power for power in (0, 0.25, 0.5, 0.75, 1)]
-    shifted = [adjusted(outputs, judge.task, odds=factors) for factors in options]
-    scores = np.nan_to_num([judge(each) for each in shifted], nan=-np.inf)
-    best = int(scores.argmax())
-    gain = scores[best] - scores[0]
-    is_clear = gain > 1e-9 and gain > judge.standard_error(shifted[best], shifted[0])
-    return options[best if is_clear else 0]
+def sharpened(probabilities: np.ndarray, power: float) -> np.ndarray:
+    return (probabilities + np.float32(_TINY)) ** np.float32(power)

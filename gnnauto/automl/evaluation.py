@@ -1,46 +1,33 @@
 """One of AutoGNN's trials: a network or a baseline, trained and scored on every fold."""
 
-import math
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
 
-from gnnauto.estimators import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
-from gnnauto.estimators.tasks import Task
+from gnnauto import ops
+from gnnauto.automl.baselines import TABLE_BASELINES, Constant, TableBaseline
+from gnnauto.automl.costs import overrun_allowed, refuse_budget, time_encoding
+from gnnauto.automl.networks import family_of, is_network
+from gnnauto.automl.node_tables import FeatureTable
+from gnnauto.automl.outputs import outputs_of
+from gnnauto.automl.propagation import LabelPropagation
+from gnnauto.automl.pruning import Pruner
+from gnnauto.estimators import GATRegressor, estimator_class
 from gnnauto.features import FeatureEncoder
 from gnnauto.graph.direction import EdgeRules
 from gnnauto.machine import memory_size
-from gnnauto.search.baselines import TABLE_BASELINES, Constant, TableBaseline, view_of
-from gnnauto.search.costs import overrun_allowed, refuse_budget, time_encoding
 from gnnauto.search.fitting import overriding
-from gnnauto.search.judge import Judge
-from gnnauto.search.node_tables import FeatureTable
-from gnnauto.search.outputs import outputs_of
-from gnnauto.search.propagation import LabelPropagation
-from gnnauto.search.pruning import Pruner
-from gnnauto.search.splits import Fold, Labelled, Partition
-from gnnauto.search.trial import Clock, TimeLimit, Trial
+from gnnauto.search.trial import Clock, Limits, TimeLimit, Trial
+from gnnauto.tasks import Fold, Labelled, Task
+from gnnauto.tasks.facts import Facts, gather_facts
+from gnnauto.tasks.scorer import Scorer
+from gnnauto.tasks.splits import Partition
 
 # Among fewer nodes, the epoch with the best accuracy is mostly the luckiest.
 _NODES_FOR_ACCURACY = 200
-_NO_BARS = -math.inf, -math.inf
-
-
-def is_network(family: str) -> bool:
-    return family in ("GAT", "ChebNet", "ChebNetII", "MLP")
-
-
-def uses_graph(family: str) -> bool:
-    return view_of(family) not in ("constant", "own", "MLP")
-
-
-def knows_ids(family: str) -> bool:
-    """Whether a baseline can predict only on a graph that holds its training nodes."""
-    return view_of(family) in ("label propagation", "links", "labels")
 
 
 def estimator_params(trial: Trial) -> dict[str, Any]:
@@ -48,8 +35,8 @@ def estimator_params(trial: Trial) -> dict[str, Any]:
 
 
 @dataclass
-class Contest:
-    """The data of an AutoGNN search."""
+class FoldEvaluator:
+    """Holds an AutoGNN search's data, and trains and scores a trial on its folds."""
 
     data: Labelled
     folds: list[Fold]
@@ -88,7 +75,7 @@ class Contest:
         seconds = time_encoding(encoder, data.X.graph) if clock.budget else 0.0
         if seconds > max(clock.deadline - time.time(), 0) + overrun_allowed(clock):
             refuse_budget(clock, 2 * seconds, f"encoding the features takes about {seconds:.0f} s")
-        contest = cls(
+        evaluator = cls(
             data,
             [Fold(*map(heard, fold)) for fold in parts.folds],
             heard(parts.held_out),
@@ -102,21 +89,28 @@ class Contest:
             rules.direction,
             seconds,
         )
-        if isinstance(scoring, str) and (problem := contest.judge.problem()):
+        if isinstance(scoring, str) and (problem := evaluator.scorer.problem()):
             raise ValueError(f"scoring={scoring!r} cannot score these labels: {problem}")
-        return contest
+        return evaluator
 
     def __post_init__(self) -> None:
-        factors = self.task.balance(self.class_weight, self.data.y, np.ones(len(self.data.y)))
-        self.class_weights = self.label_odds = None
-        if self.class_weight is not None and self.task.kind == "classes":
-            self.class_weights = factors
-        elif self.class_weight is not None:
-            self.label_odds = np.divide(*np.split(factors, 2))
+        self.decision_odds = self.task.decision_odds(self.class_weight, self.data.y)
+        # Baselines weigh the rows of a class, but shift the odds of a label.
+        self.class_weights = self.decision_odds if self.task.is_exclusive else None
+        self.label_odds = None if self.task.is_exclusive else self.decision_odds
+
+    def gather_facts(self) -> Facts:
+        facts = gather_facts(self.data, self.task, self.table.encoder)
+        # The family that needs the most memory stands for all.
+        in_one_batch, as_chosen = (
+            GATRegressor(batch_size=size).memory_needed(self.data.X) for size in (None, "auto")
+        )
+        batched = facts.whole_graphs or as_chosen != in_one_batch
+        return facts._replace(inductive=self.inductive, batched=batched)
 
     @cached_property
-    def judge(self) -> Judge:
-        return Judge(self.scoring, self.task, self.held_out, self.class_weights)
+    def scorer(self) -> Scorer:
+        return Scorer(self.scoring, self.task, self.held_out, self.class_weights)
 
     @cached_property
     def tables(self) -> list[FeatureTable]:
@@ -132,22 +126,22 @@ class Contest:
             if self.scoring is None:
                 is_plain = self.class_weight is None and fold.held_out.weights is None
                 is_large = len(fold.held_out.y) >= _NODES_FOR_ACCURACY
-                counts_hits = self.task.kind == "classes" and is_plain and is_large
+                counts_hits = self.task.is_exclusive and is_plain and is_large
                 monitors.append("accuracy" if counts_hits else "loss")
             else:
-                works = self._fold_judge(fold).takes_all_classes and len(fold.held_out.y) > 1
+                works = self._fold_scorer(fold).takes_all_outputs and len(fold.held_out.y) > 1
                 # A model has no column for a class that it was not trained on.
-                if self.task.kind == "classes":
+                if self.task.is_exclusive:
                     works = works and len(np.unique(fold.train.y)) == self.task.n_outputs
                 monitors.append(self.scoring if works else "loss")
         return monitors
 
-    def run(self, trial: Trial) -> None:
-        family = trial.params["family"]
+    def fit_and_score(self, trial: Trial) -> None:
+        family = trial.family
         if is_network(family):
             # Loading TensorFlow and the kernels is not charged to this trial's share of the time.
-            import_module("gnnauto.training.loop").ops.load()
-        deadline = min(trial.orders["deadline"], time.time() + trial.orders["seconds"])
+            ops.load()
+        deadline = min(trial.limits.deadline, time.time() + trial.limits.seconds)
         trial.status, predictions = "complete", []
         for index, fold in enumerate(self.folds):
             started = time.time()
@@ -163,13 +157,13 @@ class Contest:
             trial.models.append(model)
             predictions.append(outputs_of(model, fold.held_out.X, self.task))
             if index + 1 < len(self.folds):
-                if self.clock.is_past(trial.orders["deadline"] + 1) and not trial.orders["needed"]:
+                if self.clock.is_past(trial.limits.deadline + 1) and not trial.limits.is_needed:
                     trial.status = "interrupted"
                 if trial.status in ("pruned", "interrupted"):
                     trial.models = []
                     return
         trial.outputs = np.vstack(predictions)
-        trial.score = self.judge(trial.outputs)
+        trial.score = self.scorer(trial.outputs)
         if not (trial.scored and np.isfinite(trial.outputs).all()):
             raise FloatingPointError(
                 f"The predictions or their score ({trial.score}) are not finite."
@@ -180,30 +174,29 @@ class Contest:
 
     def _fit_network(self, trial: Trial, index: int, limit: TimeLimit) -> Any:
         train, held_out = self.folds[index]
-        seed = np.random.default_rng([self.seed, trial.number % 2**32, index]).integers(2**31)
+        seed = np.random.default_rng([self.seed, trial.number, index]).integers(2**31)
         train = train.sample(trial.label_share, self.task, int(seed))
         params = estimator_params(trial)
         params.update(random_state=int(seed), inductive=self.inductive, direction=self.direction)
-        is_gat = trial.params["family"] == "GAT"
-        model: Any
-        if self.task.kind == "values":
-            model = (GATRegressor if is_gat else ChebNetRegressor)(**params)
-        else:
+        if self.task.gives_probabilities:
             params["class_weight"] = self.class_weight
-            model = (GATClassifier if is_gat else ChebNetClassifier)(**params)
-        needed, room = (
-            model.memory_needed(train.X),
-            memory_size() / trial.orders.get("per_machine", 1),
-        )
+        kind = estimator_class(family_of(trial.family).name, not self.task.gives_probabilities)
+        model, limits = kind(**params), trial.limits
+        needed, room = model.memory_needed(train.X), memory_size() / limits.trials_per_machine
         if needed > 0.8 * room:
             raise MemoryError(
                 f"The network needs about {needed / 1e9:.1f} GB, and a trial has {room / 1e9:.1f}."
             )
         # The first fold decides for all, since the others' scores are not comparable with it.
-        bar, best = trial.orders.get("bars", _NO_BARS) if index == 0 else _NO_BARS
-        patient_until = time.time() + trial.orders["seconds"] / len(self.folds) / 3
-        pruner = Pruner(bar, best, patient_until, grace=100 if params.get("consistency") else 0)
-        if self.task.kind == "classes":
+        rivals = limits if index == 0 else Limits()
+        patient_until = time.time() + trial.limits.seconds / len(self.folds) / 3
+        pruner = Pruner(
+            rivals.worth_keeping,
+            rivals.best_peak,
+            patient_until,
+            grace=100 if params.get("consistency") else 0,
+        )
+        if self.task.is_exclusive:
             # A user's cv may hold out a class that it never trains on.
             held_out = held_out.rows(np.flatnonzero(np.isin(held_out.y, train.y)))
         # An inductive fold is restricted already, once for all trials.
@@ -228,20 +221,22 @@ class Contest:
             model = TableBaseline(task, odds, family, table, self.seed, len(self.folds), seconds)
         elif family == "label propagation":
             model = LabelPropagation(task, odds, self.tables[index])
-        else:
+        elif family == "constant":
             model = Constant(task, odds)
+        else:
+            raise ValueError(f"There is no baseline or network named {family!r}.")
         model.direction = self.direction
-        judge = self._fold_judge(fold)
+        scorer = self._fold_scorer(fold)
 
         def rate(model: Constant) -> float:
             outputs = outputs_of(model, fold.held_out.X, task)
-            return judge.likelihood(outputs) if self.monitors[index] == "loss" else judge(outputs)
+            return scorer.likelihood(outputs) if self.monitors[index] == "loss" else scorer(outputs)
 
         limit()
         return model.fit(self._weighted(fold.train), rate, limit)
 
-    def _fold_judge(self, fold: Fold) -> Judge:
-        return Judge(self.scoring, self.task, fold.held_out, self.class_weights)
+    def _fold_scorer(self, fold: Fold) -> Scorer:
+        return Scorer(self.scoring, self.task, fold.held_out, self.class_weights)
 
     def _weighted(self, data: Labelled) -> Labelled:
         if self.class_weights is None:

@@ -17,7 +17,7 @@ class Pruner:
 
     Parameters
     ----------
-    bar : float
+    worth_keeping : float
         The monitored value that makes a network worth keeping.
     best : float
         The best so far. After ``patient_until`` (a time), only a network that may beat it goes on.
@@ -25,8 +25,10 @@ class Pruner:
         Epochs to add before the first check.
     """
 
-    def __init__(self, bar: float, best: float, patient_until: float, grace: int = 0) -> None:
-        self.bar = bar
+    def __init__(
+        self, worth_keeping: float, best: float, patient_until: float, grace: int = 0
+    ) -> None:
+        self.worth_keeping = worth_keeping
         self.best = best
         self.patient_until = patient_until
         self.first_check = _FIRST_CHECK + grace
@@ -49,7 +51,7 @@ class Pruner:
         gain = self.peak - self.peaks[n_epochs // 2]
         if self._is_gathering_speed():
             return False
-        if self.peak + 3 * gain < self.bar:
+        if self.peak + 3 * gain < self.worth_keeping:
             self.verdict = "pruned"
         elif time.time() > self.patient_until and self.peak + 1.5 * gain < self.best:
             self.verdict = "timed out"

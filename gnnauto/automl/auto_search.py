@@ -8,18 +8,27 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from gnnauto.graph.operators import ScaledLaplacian, UnstableFilterError
-from gnnauto.search.contest import Contest, is_network
-from gnnauto.search.costs import overrun_allowed, refuse_budget
+from gnnauto.automl.baseline_choice import choose_baselines, is_affordable, least_seconds
+from gnnauto.automl.costs import overrun_allowed, refuse_budget
+from gnnauto.automl.ensemble import MEMBER_CELLS, SCORER_CALLS
+from gnnauto.automl.evaluation import FoldEvaluator
+from gnnauto.automl.networks import (
+    as_point,
+    epoch_cost,
+    family_of,
+    is_network,
+    network_params,
+    network_space,
+    options_of,
+)
+from gnnauto.automl.portfolio import ordered_portfolio
+from gnnauto.automl.resuming import restore_trials
+from gnnauto.automl.verdict import EdgeComparison
+from gnnauto.families.convolution import Convolution
+from gnnauto.graph.operators import UnstableFilterError
 from gnnauto.search.driver import Search
-from gnnauto.search.ensemble import MEMBER_CELLS, SCORER_CALLS
 from gnnauto.search.folder import NoFolder
-from gnnauto.search.lineup import choose_baselines, is_affordable, least_seconds
-from gnnauto.search.networks import as_point, epoch_cost, network_params, network_space
-from gnnauto.search.portfolio import gather_facts, ordered_portfolio
-from gnnauto.search.resuming import restore_campaign
 from gnnauto.search.trial import Trial
-from gnnauto.search.verdict import EdgeComparison, twin_number
 
 if TYPE_CHECKING:
     from gnnauto.search.oracles import Chooser
@@ -39,17 +48,17 @@ _FEWEST_PASSES, _FEWEST_LABELS = 5, 40_000
 _N_KEPT = 30
 
 
-class Campaign(Search):
+class AutoSearch(Search):
     """Runs the baselines, then the portfolio, then the Bayesian oracle's choices."""
 
-    job: Contest
+    job: FoldEvaluator
 
-    def __init__(self, job: Contest, folder: NoFolder, max_trials: int | None) -> None:
+    def __init__(self, job: FoldEvaluator, folder: NoFolder, max_trials: int | None) -> None:
         super().__init__(job, folder, max_trials)
-        self.facts = gather_facts(job.data, job.table.encoder, job.task, job.inductive)
+        self.facts = job.gather_facts()
         self.space = partial(network_space, self.facts)
         self.portfolio = ordered_portfolio(self.facts)
-        self.stable_filters: dict[tuple[str, int], bool] = {}
+        self.suits_graphs: dict[Convolution, bool] = {}
         starts = (network_params(self.facts, each.__getitem__) for each in self.portfolio)
         self.starts = [params for params in starts if self._is_stable(params)]
         self.portfolio_costs = [epoch_cost(self.facts, params) for params in self.starts]
@@ -63,22 +72,22 @@ class Campaign(Search):
         self.waiting = [
             trial
             for trial in self._unfinished_baselines()
-            if is_affordable(trial.params["family"], self.facts, job.table, self.clock.budget)
+            if is_affordable(trial.family, self.facts, job.table, self.clock.budget)
         ]
         if ranked := self._ranked():
-            self.noise = job.judge.standard_error(ranked[0].outputs)  # type: ignore[arg-type]
+            self.noise = job.scorer.standard_error(ranked[0].outputs)  # type: ignore[arg-type]
 
-    def run(self, n_jobs: int | None, verbose: int) -> None:
+    def run_search(self, n_jobs: int | None, verbose: int) -> None:
         if not (self.has_result or any(map(self._has_time_for, self._first_models()))):
             self._refuse_budget()
-        super().run(n_jobs, verbose)
+        super().run_search(n_jobs, verbose)
         if not self.has_result:
             self._refuse_budget()
 
     @property
     def has_result(self) -> bool:
         """The constant is no result: it would only look like a model."""
-        return any(each.scored and each.params["family"] != "constant" for each in self.trials)
+        return any(each.scored and each.family != "constant" for each in self.trials)
 
     def _first_models(self) -> list[dict[str, Any]]:
         waiting = (trial.params for trial in self.waiting)
@@ -109,20 +118,18 @@ class Campaign(Search):
 
     def _restore(self) -> None:
         """Take up the trials of an earlier run."""
-        restore_campaign(self.folder, self.facts, self.job.table.has_features)
+        restore_trials(self.folder, self.facts, self.job.table.has_features)
         if self.networks:
             self.chooser.replay(self.networks)
 
     def _unfinished_baselines(self) -> list[Trial]:
-        """Baselines go by name, and take the numbers -1, -2, ... that are free."""
-        twins = {twin_number(trial) for trial in self.trials}
-        taken = {trial.number: trial for trial in self.trials if trial.number < 0}
-        finished = {taken[number].params["family"] for number in taken.keys() - twins}
-        free = (number for number in count(-1, -1) if number not in taken)
+        """Baselines go by name, and take the numbers that are free."""
+        taken = {each.number: each.family for each in self.trials if each.role == "baseline"}
+        free = (number for number in count() if number not in taken)
         return [
-            Trial(next(free), params=params)
+            Trial(next(free), params=params, role="baseline")
             for params in self._baselines()
-            if params["family"] not in finished
+            if params["family"] not in taken.values()
         ]
 
     def _ranked(self) -> list[Trial]:
@@ -132,7 +139,7 @@ class Campaign(Search):
 
     @property
     def networks(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.number >= 0]
+        return [trial for trial in self.trials if trial.is_candidate]
 
     @cached_property
     def chooser(self) -> "Chooser":
@@ -152,18 +159,18 @@ class Campaign(Search):
         return is_cheap and self._has_time_for(params) and self._is_stable(params)
 
     def _is_stable(self, params: dict[str, Any]) -> bool:
-        """A long Chebyshev filter may blow up along one-way edges."""
-        if "K" not in params:
-            return True
-        laplacian, n_terms = key = params.get("laplacian", "sym"), params["K"]
-        if key not in self.stable_filters:
+        """Whether the network's layers suit the graphs: a filter may blow up on a directed one."""
+        options = options_of(params | {"hidden_size": 1, "readout": None})
+        layers = family_of(params["family"]).layers(options, 1)
+        layer = next(each for each in layers if not isinstance(each, int))
+        if layer not in self.suits_graphs:
             try:
                 for graph in {fold.train.X.graph for fold in self.job.folds}:
-                    ScaledLaplacian(laplacian).check_stable(graph, n_terms)
-                self.stable_filters[key] = True
+                    layer.check_suits(graph)
+                self.suits_graphs[layer] = True
             except UnstableFilterError:
-                self.stable_filters[key] = False
-        return self.stable_filters[key]
+                self.suits_graphs[layer] = False
+        return self.suits_graphs[layer]
 
     def _baselines(self) -> list[dict[str, Any]]:
         return choose_baselines(self.facts, self.job.table)
@@ -172,14 +179,14 @@ class Campaign(Search):
         budget = self.clock.budget or math.inf
         # Baselines that were slow after all must leave the networks most of the time.
         if self.clock.elapsed() > 0.4 * budget and self.has_result:
-            self.waiting = [each for each in self.waiting if each.params["family"] == "linear"]
+            self.waiting = [each for each in self.waiting if each.family == "linear"]
         self.waiting = [each for each in self.waiting if self._is_worth_starting(each.params)]
         has_time_for_networks = any(map(self._has_time_for, self.starts))
         trial: Trial | None
         seconds = min(_NETWORK_SHARE * self.n_workers, 0.6) * budget
         if self.waiting:
             trial, seconds = self.waiting.pop(0), max(_BASELINE_SHARE * budget, 1.0)
-            if is_network(trial.params["family"]):
+            if is_network(trial.family):
                 seconds += _WARM_UP_SECONDS
                 trial.label_share = self._label_share(trial.params, seconds)
             elif not has_time_for_networks:
@@ -192,13 +199,9 @@ class Campaign(Search):
             self.cost_limit = self._cost_limit(seconds)
             if (trial := self.chooser.ask(self.max_trials)) is None:
                 return None
-            trial.orders["bars"] = self._bars()
+            trial.limits.worth_keeping, trial.limits.best_peak = self._pruning_thresholds()
             trial.label_share = self._label_share(trial.params, seconds)
-        trial.orders |= {
-            "seconds": seconds,
-            "needed": not self.has_result,
-            "per_machine": self.per_machine,
-        }
+        trial.limits.seconds = seconds
         return trial
 
     def _is_worth_starting(self, baseline: dict[str, Any]) -> bool:
@@ -211,11 +214,11 @@ class Campaign(Search):
         """Return the twin on which the verdict hinges, unless it has been started."""
         twin = self.comparison.missing_twin(self.trials + self.started_twins)
         if twin is not None:
-            self.started_twins.append(Trial(twin.number, params=twin.params))
+            self.started_twins.append(Trial(twin.number, params=twin.params, role="twin"))
         return twin
 
     def _cost_limit(self, seconds: float) -> float:
-        """Return the dearest epoch that a trial can afford."""
+        """Return the most expensive epoch that a trial can afford."""
         if self.clock.budget is None:
             return 1.5 * max(self.portfolio_costs)
         affordable = self._affordable(seconds) / self.useful_epochs
@@ -239,7 +242,7 @@ class Campaign(Search):
         seconds = min(seconds, self.deadline - time.time()) / len(self.job.folds)
         return seconds / float(np.median(slowness) if slowness else 1.0)
 
-    def _bars(self) -> tuple[float, float]:
+    def _pruning_thresholds(self) -> tuple[float, float]:
         """Return what a network must be heading for to go on, and the best so far."""
         rivals = [trial for trial in self.networks if math.isfinite(trial.peak)]
         peaks = sorted((trial.peak for trial in rivals), reverse=True)
@@ -252,7 +255,7 @@ class Campaign(Search):
         return min(peaks[0] - margin, peaks[2]), peaks[0]
 
     def record(self, trial: Trial) -> None:
-        if trial.number >= 0:
+        if trial.is_candidate:
             self.chooser.tell(trial)
         ranked = self._ranked()
         for other in ranked[_N_KEPT:]:
@@ -261,11 +264,11 @@ class Campaign(Search):
         if trial.outputs is None:
             return
         started = time.perf_counter()
-        self.job.judge(trial.outputs)
+        self.job.scorer(trial.outputs)
         seconds = time.perf_counter() - started
         self.scoring_seconds = min(self.scoring_seconds or seconds, seconds)
         if ranked and ranked[0] is trial:
-            self.noise = self.job.judge.standard_error(trial.outputs)
+            self.noise = self.job.scorer.standard_error(trial.outputs)
 
     def time_to_finish(self) -> float:
         cells = len(self.job.held_out.y) * self.job.task.n_outputs
