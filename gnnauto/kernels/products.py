@@ -114,7 +114,7 @@ def multiply(
 
 
 def multiply_transposed(a: np.ndarray | SparseRows, b: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """out = a[:len(b), :len(out)].T @ b. CSR `SparseRows` are those of the transpose already."""
+    """out = a[:len(b), :len(out)].T @ b. `SparseRows` are those of the transpose already."""
     n_features = len(out)
     if isinstance(a, SparseRows):
         return sparse_product(a, b, n_features, out=out)

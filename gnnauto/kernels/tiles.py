@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
@@ -27,7 +27,9 @@ from gnnauto.kernels.lanes import (
 )
 
 TILE = LANES * LANES
-PRODUCT_ROWS, PRODUCT_COLUMNS = 6, 2 * LANES  # 12 accumulators: what 16 registers leave room for
+# The accumulators fill most registers: 12 of 16, or with AVX-512, 24 of 32 that are twice as wide.
+_HAS_WIDE_REGISTERS = binding.get_host_cpu_features().get("avx512f", False)
+PRODUCT_ROWS, PRODUCT_COLUMNS = 6, TILE if _HAS_WIDE_REGISTERS else 2 * LANES
 EDGES_AHEAD = 12  # how far a prefetch runs before its use
 CACHE_LINE = 16  # in floats
 
@@ -45,8 +47,16 @@ def _for_each_width(builder: Any, width: Any, widest: int = TILE) -> Iterator[ra
     builder.position_at_end(done)
 
 
-def _add_product(builder: Any, total: Any, a: Any, b: Any) -> None:
-    builder.store(emit_fma(builder, a, b, builder.load(total)), total)
+def _registers(offsets: range) -> dict[int, Any]:
+    """The first column and the type of each register. Joining two vectors changes no lane's sum."""
+    step = LANES * (2 if _HAS_WIDE_REGISTERS else 1)
+    starts = range(0, offsets.stop, step)
+    return {at: ir.VectorType(FLOAT, min(step, offsets.stop - at)) for at in starts}
+
+
+def _add_product(builder: Any, total: Any, factor: Any, vector: Any) -> None:
+    factors = emit_splat(builder, factor, vector.type.count)
+    builder.store(emit_fma(builder, factors, vector, builder.load(total)), total)
 
 
 def _smaller(builder: Any, a: Any, b: Any) -> Any:
@@ -67,7 +77,7 @@ def _emit_weighted_sums(
 ) -> list[Any]:
     """Σ weights[e] · read(e) over e in [start, stop), for each of the vectors that it reads."""
     # A narrow tile would wait on its one chain of additions, so edges take turns on several.
-    n_chains = max(1, 4 // len(kinds))
+    n_chains = max(1, 4 // sum(-(-kind.count // LANES) for kind in kinds))
     chains = [
         [cgutils.alloca_once_value(builder, kind(None)) for kind in kinds] for _ in range(n_chains)
     ]
@@ -76,7 +86,7 @@ def _emit_weighted_sums(
         with cgutils.for_range_slice(builder, low, high, INDEX(len(active))) as (first, _):
             for turn, totals in enumerate(active):
                 edge = builder.add(first, INDEX(turn))
-                weight = emit_splat(builder, weights.load(0, edge, FLOAT), kinds[0].count)
+                weight = weights.load(0, edge, FLOAT)
                 for total, vector in zip(totals, read(edge), strict=True):
                     _add_product(builder, total, weight, vector)
     return [reduce(builder.fadd, map(builder.load, totals)) for totals in zip(*chains, strict=True)]
@@ -97,7 +107,7 @@ def sum_rows(
 ) -> None:
     """out[0] = Σ weights[e] · x[indices[e], column:column + width] over e in [start, stop).
 
-    SparseRows are prefetched up to `indices[last]`, unless `last` is negative.
+    Rows are prefetched up to `indices[last]`, unless `last` is negative.
     """
 
     def read(offsets: range, edge: Any) -> list[Any]:
@@ -108,12 +118,12 @@ def sum_rows(
             for line in columns[:: CACHE_LINE // LANES]:
                 emit_prefetch(builder, x, row, line)
         row = _index(builder, indices, edge)
-        return [x.load(row, at) for at in columns]
+        return [x.load(row, columns[at // LANES], kind) for at, kind in _registers(offsets).items()]
 
     for offsets in _for_each_width(builder, width):
-        kinds = [VECTOR] * len(offsets)
+        kinds = list(_registers(offsets).values())
         sums = _emit_weighted_sums(builder, partial(read, offsets), kinds, weights, start, stop)
-        for offset, total in zip(offsets, sums, strict=True):
+        for offset, total in zip(_registers(offsets), sums, strict=True):
             out.store(0, offset, total)
 
 
@@ -161,7 +171,7 @@ def sum_rows_by_vector(
         with cgutils.for_range(builder, count) as loop:
             row = _index(builder, indices, builder.add(start, loop.index))
             for vector, column in enumerate(columns):
-                weight = emit_splat(builder, weights.load(loop.index, vector, FLOAT))
+                weight = weights.load(loop.index, vector, FLOAT)
                 _add_product(builder, totals[vector], weight, x.load(row, column))
         for total, column in zip(totals, columns, strict=True):
             out.store(out_row, column, builder.load(total))
@@ -212,18 +222,20 @@ def multiply_tile(
     rows = [_smaller(builder, builder.add(row, INDEX(r)), last) for r in range(PRODUCT_ROWS)]
     a_rows = [a.pointer(r, 0, ir.IntType(8)) for r in rows]
     for offsets in _for_each_width(builder, width, PRODUCT_COLUMNS):
-        columns = [builder.add(column, INDEX(offset)) for offset in offsets]
+        columns = [
+            (builder.add(column, INDEX(at)), kind) for at, kind in _registers(offsets).items()
+        ]
         totals = [
-            [cgutils.alloca_once_value(builder, start.load(r, at)) for at in columns] for r in rows
+            [cgutils.alloca_once_value(builder, start.load(r, *at)) for at in columns] for r in rows
         ]
         with cgutils.for_range_slice(builder, inner_start, inner_stop, INDEX(1)) as (inner, _):
-            right = [b.load(inner, at) for at in columns]
+            right = [b.load(inner, *at) for at in columns]
             along = builder.mul(inner, a.strides[1])
             for a_row, row_totals in zip(a_rows, totals, strict=True):
                 address = builder.bitcast(builder.gep(a_row, [along]), FLOAT.as_pointer())
-                left = emit_splat(builder, builder.load(address))
+                left = builder.load(address)
                 for total, vector in zip(row_totals, right, strict=True):
                     _add_product(builder, total, left, vector)
         for r, row_totals in zip(rows, totals, strict=True):
-            for total, at in zip(row_totals, columns, strict=True):
+            for total, (at, _) in zip(row_totals, columns, strict=True):
                 out.store(r, at, builder.load(total))
