@@ -1,11 +1,16 @@
-"""AutoGNN: a search over all families, and an ensemble of the best."""
+"""AutoGNN: a search over all families, and an ensemble of the best.
+
+What only `fit` needs is imported there, so that a loaded model starts quickly.
+"""
+
+from __future__ import annotations
 
 import math
 import numbers
 import os
 import sys
 import warnings
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,21 +19,22 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.automl.auto_search import AutoSearch
 from gnnauto.automl.baselines import uses_graph
 from gnnauto.automl.ensemble import build_ensemble
-from gnnauto.automl.evaluation import FoldEvaluator, estimator_params
-from gnnauto.automl.resuming import direction_to_search, take_up_autognn
+from gnnauto.automl.networks import estimator_params
 from gnnauto.families.options import with_parameters
 from gnnauto.graph.direction import EdgeRules, check_direction
 from gnnauto.machine import check_tensorflow_can_run, fork_safe
-from gnnauto.search.driver import check_limits
-from gnnauto.search.folder import NoFolder, open_folder
 from gnnauto.search.trial import Clock, Trial
 from gnnauto.seeds import draw_seed
 from gnnauto.tasks import Labelled, check_labelled
 from gnnauto.tasks.labelled import look_for_leaks, require_examples
 from gnnauto.tasks.splits import partition
+
+if TYPE_CHECKING:
+    from gnnauto.automl.auto_search import AutoSearch
+    from gnnauto.automl.evaluation import FoldEvaluator
+    from gnnauto.search.folder import NoFolder
 
 
 @with_parameters
@@ -45,8 +51,6 @@ class AutoGNN(BaseEstimator):
     directory: str | os.PathLike[str] | None = None
     random_state: Any = None
     verbose: int = 1
-
-    edge_rules_ = None  # format 1
 
     def fit(
         self,
@@ -73,6 +77,11 @@ class AutoGNN(BaseEstimator):
             A group for each row. "auto" or a number of folds keeps each group on one side; a
             splitter is given them.
         """
+        from gnnauto.automl.auto_search import AutoSearch
+        from gnnauto.search.driver import check_limits
+        from gnnauto.search.folder import open_folder
+
+        check_limits(self)
         self._check_params()
         check_tensorflow_can_run()
         clock = Clock(self.time_budget)
@@ -88,7 +97,6 @@ class AutoGNN(BaseEstimator):
         return self
 
     def _check_params(self) -> None:
-        check_limits(self)
         check_direction(self.direction)
         if not isinstance(self.inductive, bool | np.bool_):
             raise ValueError(f"inductive must be True or False; got {self.inductive!r}.")
@@ -109,6 +117,9 @@ class AutoGNN(BaseEstimator):
         folder: NoFolder,
         clock: Clock,
     ) -> tuple[FoldEvaluator, EdgeRules]:
+        from gnnauto.automl.evaluation import FoldEvaluator
+        from gnnauto.automl.resuming import direction_to_search, take_up_autognn
+
         seed = folder.remember("seed", draw_seed(self.random_state))
         class_weight = getattr(self, "class_weight", None)
         parts = partition(
@@ -172,8 +183,7 @@ class AutoGNN(BaseEstimator):
             if self.edge_encoder_ is not None and heard.edge_table is not None:
                 self.edge_encoder_.warn_of_changes(heard)
         # Each member applies its own direction, since a resumed search may mix them.
-        with fork_safe():
-            return self.ensemble_.outputs(examples)
+        return self.ensemble_.outputs(examples)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class, the labels or the values of each node or graph."""

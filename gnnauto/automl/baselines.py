@@ -4,16 +4,13 @@ import math
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from functools import cache
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 from threadpoolctl import ThreadpoolController
@@ -30,6 +27,7 @@ from gnnauto.automl.node_tables import (
     neighbour_table,
     rounded,
 )
+from gnnauto.automl.plain import LinearModel, Trees, as_plain
 from gnnauto.graph import Nodes
 from gnnauto.tasks import Labelled, Task
 
@@ -87,11 +85,10 @@ class Constant:
     The other baselines build on it. `odds` multiplies each label's odds, as class weights would.
     """
 
-    direction = "forward"  # format 1, whose baselines take the graph as it is given
-
     def __init__(self, task: Task, odds: np.ndarray | None = None) -> None:
         self.task = task
         self.odds = odds
+        self.direction = "forward"
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         targets = self.task.encode(train.y)
@@ -173,7 +170,8 @@ class TableBaseline(Constant):
         train = self._sample(train)
         rows = self._rows(train.X)
         targets = self._divide_outputs(train.y)
-        self.models_: list[Any] = []
+        self.models_: list[LinearModel | Trees] = []
+        growing: list[Any] = []
         best, best_score, n_worse = None, -math.inf, 0
         with (
             _threads_for(rows),
@@ -184,15 +182,16 @@ class TableBaseline(Constant):
                 for index, target in enumerate(targets):
                     if index and is_late():
                         break
-                    if index == len(self.models_):
-                        self.models_.append(clone(stage))
-                    model = self.models_[index].set_params(**stage.get_params())
+                    if index == len(growing):
+                        growing.append(clone(stage))
+                    model = growing[index].set_params(**stage.get_params())
                     model.fit(rows, target, sample_weight=train.weights)
+                self.models_ = [as_plain(model) for model in growing]
                 # More trees never make a forest worse.
                 score = 0.0 if self.kind == "forest" else rate(self)
                 n_worse = n_worse + 1 if score < best_score else 0
                 if best is None or score >= best_score:
-                    best, best_score = deepcopy(self.models_), score
+                    best, best_score = self.models_, score
                 if is_late() or n_worse == 2:
                     break
         self.models_ = best or []
@@ -213,15 +212,17 @@ class TableBaseline(Constant):
 
     def _standardised_outputs(self, X: Any) -> np.ndarray:
         rows, found = self._rows(X), super()._standardised_outputs(X)
-        with _threads_for(rows):
-            # An output that is constant, or that there was no time for, keeps its mean.
-            for model, columns in zip(self.models_, self.columns_, strict=False):
-                answers = getattr(model, "predict_proba", model.predict)(rows)
-                # A classifier of one label gives its absence first.
-                found[:, columns] = answers.reshape(len(X), -1)[:, -len(columns) :]
+        # An output that is constant, or that there was no time for, keeps its mean.
+        for model, columns in zip(self.models_, self.columns_, strict=False):
+            # A classifier of one label gives its absence first.
+            found[:, columns] = model.predict(rows)[:, -len(columns) :]
         return found
 
     def _stages(self, rows: Any) -> Iterator[Any]:
+        # Prediction needs none of these.
+        from sklearn import ensemble
+        from sklearn.linear_model import LogisticRegression, Ridge
+
         n_rows, is_vote = rows.shape[0], self.task.is_exclusive
         are_values = not self.task.gives_probabilities
         model: Any
@@ -274,14 +275,14 @@ class TableBaseline(Constant):
             columns = self.table.encoded if self.kind == "linear" else self.table.narrow
             return columns(X.graph, X.positions)
         blocks = [neighbour_table(self.table, X.graph)[X.positions]]
-        is_old = self.table.reads_undirected
+        undirected = self.table.reads_undirected
         if self.links_ is not None:
-            edges = X.graph.undirected if is_old else X.graph.incoming_weights
+            edges = X.graph.undirected if undirected else X.graph.incoming_weights
             neighbours = edges[X.positions].astype(np.float64)
-            neighbours = normalize(neighbours if is_old else averaging(neighbours))
+            neighbours = normalize(neighbours if undirected else averaging(neighbours))
             blocks.append(rounded(neighbours @ self.links_.in_graph(X.graph)))
         if self.labels_ is not None:
-            hear = format_1.labels_heard if is_old else labels_heard
+            hear = format_1.labels_heard if undirected else labels_heard
             for heard in hear(X, self.labels_.in_graph(X.graph)):
                 totals = heard[:, :-1] + _PRIOR_NEIGHBOURS * self.mean_
                 blocks.append(rounded(totals / (heard[:, -1:] + _PRIOR_NEIGHBOURS)))

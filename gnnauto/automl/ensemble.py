@@ -6,19 +6,23 @@ step weighs only a short list, made by the squared error (the Brier score), whic
 noisy than a count of hits; the user's scorer picks from that list.
 """
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gnnauto.automl.baselines import knows_ids
-from gnnauto.automl.evaluation import FoldEvaluator
 from gnnauto.automl.outputs import outputs_of
 from gnnauto.search.trial import Trial
 from gnnauto.tasks import Task
 from gnnauto.tasks.scorer import Scorer
+
+if TYPE_CHECKING:
+    from gnnauto.automl.evaluation import FoldEvaluator
 
 _N_BAGS = 12
 _N_STEPS = 8
@@ -42,7 +46,7 @@ class Member:
     # The labels that each model learned from: the first folds of a time series have few.
     n_labels: list[int] | None = None
     # Multiplies the odds of each class or label, to undo the model's bias.
-    odds: Any = 1.0  # format 1
+    odds: Any = 1.0
 
     def covers(self, X: Any) -> np.ndarray:
         """Return the rows that it can speak for."""
@@ -68,9 +72,9 @@ class Ensemble:
     task: Task
     # The calibration of the average: a factor on the odds of each class or label, and a power.
     class_factors: np.ndarray
-    sharpness: float = 1.0  # format 1
+    sharpness: float
     # Multiplies the odds once more before a class is chosen, for class_weight or for the scorer.
-    decision_factors: np.ndarray | None = None  # format 1
+    decision_factors: np.ndarray | None
 
     def outputs(self, X: Any) -> np.ndarray:
         """Return calibrated probabilities, or values."""

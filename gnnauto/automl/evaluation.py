@@ -10,7 +10,7 @@ import numpy as np
 from gnnauto import ops
 from gnnauto.automl.baselines import TABLE_BASELINES, Constant, TableBaseline
 from gnnauto.automl.costs import overrun_allowed, refuse_budget, time_encoding
-from gnnauto.automl.networks import family_of, is_network
+from gnnauto.automl.networks import estimator_params, family_of, is_network
 from gnnauto.automl.node_tables import FeatureTable
 from gnnauto.automl.outputs import outputs_of
 from gnnauto.automl.propagation import LabelPropagation
@@ -28,10 +28,6 @@ from gnnauto.tasks.splits import Partition
 
 # Among fewer nodes, the epoch with the best accuracy is mostly the luckiest.
 _NODES_FOR_ACCURACY = 200
-
-
-def estimator_params(trial: Trial) -> dict[str, Any]:
-    return {name: value for name, value in trial.params.items() if name != "family"}
 
 
 @dataclass

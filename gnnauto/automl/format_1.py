@@ -3,20 +3,29 @@
 They read the undirected graph, with its weights divided by the largest.
 """
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
-from gnnauto.features.format_1 import recognise
+from gnnauto.features.format_1 import KnownGraph
 from gnnauto.graph import Graph, Nodes
 
 
-def values_in_graph(by_id: Any, graph: Graph) -> np.ndarray:
-    """The rows of a ValuesById with an `identity`: all zeros on a graph that is unrelated."""
-    found = recognise(by_id.identity, graph)
-    is_known = (found.rows >= 0) & (not found.is_unrelated)
-    return np.where(is_known[:, None], by_id.values[found.rows], 0)
+@dataclass
+class ValuesInKnownGraph:
+    """In place of `ValuesById`: it gives all zeros on a graph that is unrelated."""
+
+    known: KnownGraph
+    values: np.ndarray
+
+    def in_graph(self, graph: Graph) -> np.ndarray:
+        found = self.known.recognise(graph)
+        is_known = (found.rows >= 0) & (not found.is_unrelated)
+        return np.where(is_known[:, None], self.values[found.rows], 0)
+
+    def reaches(self, X: Nodes) -> np.ndarray:
+        return np.full(len(X), self.in_graph(X.graph).any())
 
 
 def labels_heard(X: Nodes, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ from gnnauto.families.base import NetworkOptions
 from gnnauto.families.chebnet import ChebNet
 from gnnauto.families.options import record_of
 from gnnauto.families.portfolio import AXES, Choices, Pick
+from gnnauto.search.trial import Trial
 from gnnauto.tasks.facts import Facts
 
 MLP = "MLP"
@@ -115,3 +116,7 @@ def epoch_cost(facts: Facts, params: dict[str, Any]) -> float:
         + 3e-10 * facts.n_edges * messages
         + 4e-9 * facts.n_nodes * n_channels
     )
+
+
+def estimator_params(trial: Trial) -> dict[str, Any]:
+    return {name: value for name, value in trial.params.items() if name != "family"}

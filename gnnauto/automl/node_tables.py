@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from gnnauto.automl import format_1
 from gnnauto.features import EdgeEncoder, FeatureEncoder
 from gnnauto.features.identity import refuse_unrelated
 from gnnauto.features.recognition import KnownNodes, signatures_of, unaltered
@@ -28,11 +27,8 @@ _VALUES_PER_CHUNK = 4_000_000
 class FeatureTable:
     """Encodes features, and narrows wide ones. It is fitted without labels."""
 
-    reads_undirected = True  # format 1
-    directed: bool  # format 1 alone
-
     def __init__(self, graph: Graph, encoder: FeatureEncoder | None = None) -> None:
-        self.reads_undirected = False
+        self.reads_undirected = self.also_reads_incoming = False  # as tables from format 1 do
         self.encoder = encoder or FeatureEncoder("auto").fit(graph)
         self.has_features = self.encoder.identity_ is None
         self.edge_encoder = None if graph.edge_table is None else EdgeEncoder().fit(graph)
@@ -69,8 +65,6 @@ class FeatureTable:
 class ValuesById:
     """A row of numbers for each node of one graph, which follows that node into other graphs."""
 
-    identity: Any  # format 1 has this in place of `table` and `known`
-
     def __init__(self, table: FeatureTable, graph: Graph, values: np.ndarray) -> None:
         self.table = table
         self.known = _known_nodes(table, graph)
@@ -78,15 +72,11 @@ class ValuesById:
 
     def in_graph(self, graph: Graph) -> np.ndarray:
         """Return the rows in that graph's order, with zeros for its new nodes."""
-        if hasattr(self, "identity"):
-            return format_1.values_in_graph(self, graph)
         rows = self._rows(graph)
         return np.where(rows[:, None] >= 0, self.values[rows], 0)
 
     def reaches(self, X: Nodes) -> np.ndarray:
         """Return which of the nodes are known, or hear a known one within two hops."""
-        if hasattr(self, "identity"):
-            return np.full(len(X), self.in_graph(X.graph).any())
         edges, reached = X.graph.incoming, self._rows(X.graph) >= 0
         for _ in range(0 if reached.all() else 2):
             reached |= edges @ reached.astype(np.float32) > 0
@@ -153,18 +143,18 @@ def _known_nodes(table: FeatureTable, graph: Graph) -> KnownNodes:
 @remember(_key, entries=_N_TABLES)
 def neighbour_table(table: FeatureTable, graph: Graph) -> np.ndarray:
     """Each node's features and degree, their means one and two hops away, and their spread."""
-    is_old = table.reads_undirected
-    incoming = graph.incoming if is_old else graph.incoming_weights
-    edges = graph.undirected if is_old else incoming
+    undirected = table.reads_undirected
+    incoming = graph.incoming if undirected else graph.incoming_weights
+    edges = graph.undirected if undirected else incoming
     degrees = np.diff(edges.indptr)
     features = table.narrow(graph, np.arange(graph.n_nodes))
     own = np.column_stack([features, np.log1p(degrees)])
     mean = averaging(edges)
     near = mean @ own
     # The share of its neighbours' attention that a node gets.
-    attention = mean.sum(axis=0) if is_old else over_source_degree(edges).sum(axis=1)
+    attention = mean.sum(axis=0) if undirected else over_source_degree(edges).sum(axis=1)
     blocks = [own, near, mean @ near, np.log1p(attention)[:, None]]
-    if is_old and table.directed:
+    if table.also_reads_incoming:
         blocks.append(averaging(incoming) @ own)
     if table.edge_encoder is not None:
         shares = averaging(incoming)

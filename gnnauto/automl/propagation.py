@@ -22,15 +22,13 @@ class LabelPropagation(Constant):
     The labels' weights spread alike, and dividing by them gives a mean of labels or of values.
     """
 
-    table: FeatureTable | None = None  # format 1
-
     def __init__(self, task: Task, odds: np.ndarray | None, table: FeatureTable) -> None:
         super().__init__(task, odds)
         self.table = table
+        self.reads_undirected = False  # as models from format 1 do
 
     def fit(self, train: Labelled, rate: Rate, is_late: IsLate) -> Self:
         """Take the labels, and choose α by the held-out score."""
-        assert self.table is not None
         self.relabel(train, self.table)
         scores = {}
         for self.alpha_, self.n_steps_ in _SPREADS:
@@ -47,7 +45,7 @@ class LabelPropagation(Constant):
 
     def _standardised_outputs(self, X: Nodes) -> np.ndarray:
         labels = self.labels_.in_graph(X.graph)
-        normalised = format_1.normalised_edges if self.table is None else _normalised_edges
+        normalised = format_1.normalised_edges if self.reads_undirected else _normalised_edges
         step = self.alpha_ * normalised(X.graph)
         spread = labels
         for _ in range(self.n_steps_):

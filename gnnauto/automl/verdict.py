@@ -5,16 +5,19 @@ a lead counts only if it is also held by a model whose twin, the same model with
 among the rivals. A twin can only shorten a lead, so it is trained only if the verdict hinges on it.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gnnauto.automl.baselines import TABLE_BASELINES, uses_graph
-from gnnauto.automl.evaluation import FoldEvaluator
 from gnnauto.automl.networks import MLP, family_of, is_network, options_of
 from gnnauto.families.chebnet import WITHOUT_EDGES
 from gnnauto.search.trial import Trial
-from gnnauto.stored import stored
+
+if TYPE_CHECKING:
+    from gnnauto.automl.evaluation import FoldEvaluator
 
 # The best of many trials leads by luck alone by up to about two standard errors.
 _CLEAR_LEAD = 2.5
@@ -25,7 +28,6 @@ SHARED_WITH_TWIN = (
 )
 
 
-@stored("verdict")
 @dataclass
 class Verdict:
     """Whether the graph helps. ``str(verdict)`` says it in a sentence.
@@ -65,7 +67,7 @@ class Verdict:
 
 
 class EdgeComparison:
-    """Makes the verdict from a evaluator's trials, and says which twin it still needs."""
+    """Makes the verdict from an evaluator's trials, and says which twin it still needs."""
 
     def __init__(self, evaluator: FoldEvaluator) -> None:
         self.evaluator = evaluator

@@ -6,7 +6,6 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from gnnauto.graph.arrays import sample_rows
-from gnnauto.stored import stored
 
 # With fewer values than this, in training or later, nothing is said.
 MIN_VALUES = 20
@@ -27,7 +26,6 @@ def rows_to_watch(n_rows: int, width: float) -> np.ndarray:
     return sample_rows(n_rows, int(np.clip(_SAMPLE_VALUES / max(width, 1), 100, _SAMPLE_ROWS)))
 
 
-@stored("profile of numbers")
 class NumberProfile:
     """The range and the usual sizes of each column of a sample. NaN is blank."""
 
@@ -81,7 +79,6 @@ class NumberProfile:
         return moved | grew | shrank | (least > 300) | (most < 1 / 300)
 
 
-@stored("profile")
 class Profile:
     """What a sample of the training rows looked like, to compare a later sample with.
 

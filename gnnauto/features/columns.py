@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from gnnauto.features import parsing
@@ -20,7 +19,6 @@ from gnnauto.graph.arrays import content_key, sample_rows
 from gnnauto.graph.cache import remember
 from gnnauto.graph.cells import arrow
 from gnnauto.graph.ids import examples
-from gnnauto.stored import stored
 
 MAX_CATEGORIES = 1000
 MAX_WORDS = 8192
@@ -62,10 +60,10 @@ class Number:
     """A column of numbers, booleans or durations, with what is needed to read it from text.
 
     `decimal` is None if training showed no decimal mark, and `unit` is "" if it showed no unit.
+    Models from format 1 have `unit` None, and accept any.
     """
 
     width = 1
-    unit: str | None = None  # format 1
 
     def __init__(
         self,
@@ -77,7 +75,7 @@ class Number:
         self.name = name
         self.decimal = decimal
         self.strays = strays or []
-        self.unit = unit
+        self.unit: str | None = unit
 
     def read(self, column: pd.Series) -> np.ndarray:
         if column.dtype.kind == "m":
@@ -155,13 +153,12 @@ class Date:
     """A column of dates: the time itself, and its place in the year, the week and the day."""
 
     _PERIODS_IN_DAYS = (365.2425, 7.0, 1.0)
-    guess_century = True  # format 1
 
     def __init__(self, column: pd.Series, day_first: bool | None, strays: list[str]) -> None:
         self.name = column.name
         self.day_first = day_first
         self.strays = strays
-        self.guess_century = False
+        self.guess_century = False  # as models from format 1 do
         self.scaler = Scaler(self._expand(column), "robust")
         self.width = self.values_per_row = self.scaler.width
 
@@ -193,8 +190,6 @@ class Category:
     """
 
     values_per_row = 1
-    matches_loosely = True  # format 1
-    from_numbers = False  # format 1
 
     def __init__(
         self,
@@ -211,7 +206,7 @@ class Category:
             totals[spellings.get(cell, cell)] += counts[cell]
         self.categories = sorted(cell for cell, n in totals.most_common(limit) if n >= fewest)
         self.width = len(self.categories)
-        self.matches_loosely = False
+        self.matches_loosely = False  # as models from format 1 do
         self.from_numbers = from_numbers
 
     def transform(self, column: pd.Series) -> sp.csr_array:
@@ -256,7 +251,6 @@ class Category:
         return codes
 
 
-@stored("stray cells")
 class Strays(Category):
     """An indicator for each cell, such as "<18", that stands among numbers and is none."""
 
@@ -268,11 +262,9 @@ class Strays(Category):
 class Text:
     """A column of texts, as TF-IDF over the words that occur in several, but not in nearly all."""
 
-    with_symbols = False  # format 1
-
     def __init__(self, text: pd.Series) -> None:
         self.name = text.name
-        self.with_symbols = True
+        self.with_symbols = True  # models from format 1 drop them
         cells = arrow(text)
         usual_size = np.minimum(pc.binary_length(cells), MAX_CHARACTERS).mean()
         cells = cells.take(sample_rows(len(cells), int(_SAMPLE_CHARACTERS / max(usual_size, 1))))
@@ -303,6 +295,8 @@ def _count_words(texts: pa.Array, words: list[str], with_symbols: bool) -> sp.cs
     """Splitting is slow, and permutation importance asks for the same texts again and again."""
     if with_symbols:
         return count_words(texts, words)
+    from sklearn.feature_extraction.text import CountVectorizer
+
     counter = CountVectorizer(token_pattern=r"(?u)\b\w+\b", vocabulary=words, dtype=np.float64)
     return sp.csr_array(counter.transform(texts.to_pylist()))
 

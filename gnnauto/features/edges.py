@@ -42,16 +42,14 @@ class EdgeEncoder(BaseEstimator):
         What the columns looked like, for `warn_of_changes`.
     """
 
-    vectors_: tuple[Vector, ...] = ()  # format 1
-    tags_: tuple[Tags, ...] = ()  # format 1
-    profile_: Profile | None = None  # format 1
-
     def fit(self, graph: Graph) -> Self:
         """Learn the encoding from all the edges of a graph."""
         self.columns_: list[Hashable] = []
         self.numbers_: list[Hashable] = []
         self.categories_: list[tuple[Hashable, str]] = []
-        self.vectors_, self.tags_, self.profile_ = (), (), None
+        self.vectors_: tuple[Vector, ...] = ()
+        self.tags_: tuple[Tags, ...] = ()
+        self.profile_: Profile | None = None
         self.gapped_ = np.empty(0, np.intp)
         self.scaler_: Scaler | None = None
         numbers: list[Hashable] = []

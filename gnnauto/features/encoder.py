@@ -61,8 +61,6 @@ class FeatureEncoder(BaseEstimator):
         What the columns looked like, for `warn_of_changes`.
     """
 
-    profile_: Profile | None = None  # format 1
-
     def __init__(
         self, scaling: str | None = "auto", degrees: bool = False, sizes: bool = False
     ) -> None:

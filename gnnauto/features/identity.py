@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
-from gnnauto.features import format_1
 from gnnauto.features.recognition import KnownNodes, Recognition
 from gnnauto.features.scaling import Scaler
 from gnnauto.graph import Graph
@@ -25,18 +24,15 @@ class IdentityEncoder:
     memorises the labelled nodes, and the others keep their random starting embeddings.
     """
 
-    reads_undirected = True  # format 1
-
     def __init__(self, graph: Graph) -> None:
-        self.reads_undirected = False
+        self.reads_undirected = False  # as models from format 1 do
         self.scaler = Scaler(self._degree_statistics(graph, np.arange(graph.n_nodes)), "robust")
         # A new graph shares no node with a list of others, so their ids would only be memorised.
         self.n_ids = graph.n_nodes if graph.offsets is None else 0
         self.width = self.scaler.width + self.n_ids
         self.values_per_row: float = self.scaler.width
+        self.known: Any = KnownNodes(graph) if self.n_ids else None
         if self.n_ids:
-            self.known = KnownNodes(graph)
-            self.graph_key = self.known.graph_key
             self.values_per_row += 1 + graph.incoming.nnz / self.n_ids
 
     def transform(self, graph: Graph, positions: np.ndarray) -> list[Any]:
@@ -55,7 +51,7 @@ class IdentityEncoder:
         own_weights = np.where(counts, heard.sum(axis=1) / np.maximum(counts, 1), 1)
         starts = np.arange(len(positions) + 1, dtype=np.int32)
         rows = heard + sp.csr_array((own_weights, positions.astype(np.int32), starts), heard.shape)
-        if graph.ids_key + graph.structure_key != self.graph_key:
+        if graph.ids_key + graph.structure_key != self.known.graph_key:
             columns = self.fitted_rows(graph)[rows.indices]
             rows.data[columns < 0] = 0
             parts = rows.data, np.maximum(columns, 0), rows.indptr
@@ -65,8 +61,7 @@ class IdentityEncoder:
 
     def fitted_rows(self, graph: Graph) -> np.ndarray:
         """Give each node's position in the fitted graph, or -1 for a new one."""
-        is_old = self.reads_undirected
-        found = format_1.recognise(self, graph) if is_old else self.known.recognise(graph)
+        found = self.known.recognise(graph)
         refuse_unrelated(found)
         n_namesakes, n_known = (np.count_nonzero(each >= 0) for each in found[:2])
         if not n_namesakes:

@@ -25,7 +25,6 @@ from gnnauto.features.columns import (
 from gnnauto.graph.arrays import sample_rows
 from gnnauto.graph.cells import arrow, holds_lists, lengths
 from gnnauto.graph.ids import examples
-from gnnauto.stored import stored
 
 _SEPARATORS = "|;,"
 _SAMPLE_CELLS = 300
@@ -40,7 +39,6 @@ _ITEM = re.compile(r"""("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|([^,;|\s][^,;|]*)
 _LIKE_A_LIST = re.compile(r"[|;,\[{]|\d\.?\s+[-+.]?\d")
 
 
-@stored("vector column")
 class Vector:
     """A column with `width` numbers in each cell, which are read as so many columns."""
 
@@ -66,7 +64,6 @@ class Vector:
         return clip_to_float32(matrix)
 
 
-@stored("tags column")
 class Tags:
     """A column of lists of tags, with an indicator for each tag and one for a blank cell."""
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
@@ -101,6 +100,8 @@ class NeighbourGraph(BaseEstimator):
             if sp.issparse(matrix):
                 return sp.hstack([matrix.rint(), sp.csr_array(last[:, None])], format="csr")
             return np.column_stack([np.rint(matrix), last])
+
+        from sklearn.neighbors import NearestNeighbors  # slow to import, and seldom needed
 
         search = NearestNeighbors(n_neighbors=min(k, n_fitted))
         search.fit(on_grid(self.points_, np.sqrt(np.arange(n_fitted) / n_fitted)))

@@ -20,7 +20,6 @@ from gnnauto.graph import Graph
 from gnnauto.graph.arrays import content_key
 from gnnauto.graph.cache import remember
 from gnnauto.graph.ids import IdIndex, id_series, whole_number
-from gnnauto.stored import stored
 
 # Odds of 500 to 1 settle a question.
 _CONVINCING = np.log(500)
@@ -46,7 +45,6 @@ class Recognition(NamedTuple):
     is_unrelated: bool
 
 
-@stored("known nodes")
 class KnownNodes:
     """What it takes to recognise the nodes of a graph later.
 

@@ -4,7 +4,6 @@ from typing import Any, TypeVar
 
 from gnnauto.graph.examples import Examples
 from gnnauto.graph.graph import Graph
-from gnnauto.stored import stored
 
 DIRECTIONS = ("forward", "ignore")
 
@@ -16,7 +15,6 @@ def check_direction(direction: Any) -> None:
         raise ValueError(f'direction must be "forward" or "ignore", got {direction!r}.')
 
 
-@stored("edge rules")
 class EdgeRules:
     """What a model remembers of its training graph's edges.
 

@@ -16,10 +16,11 @@ from gnnauto.storage.known_types import name_of
 from gnnauto.storage.members import check_members, read_member, room_for, unpacked_size
 from gnnauto.storage.others import foreign_types, read_others
 from gnnauto.storage.packing import Packer
+from gnnauto.storage.schema import NewerError
 from gnnauto.storage.unpacking import Unpacker, UntrustedError
 from gnnauto.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST, _MODEL, _OTHERS = "gnnauto.json", "model.json", "others.skops"
 
 
@@ -109,7 +110,7 @@ def _write(
 def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
     """Read a model that `save` wrote, with this release or an earlier one.
 
-    No code from the file is run, and TensorFlow is not imported until the model predicts.
+    No code from the file is run, and neither loading nor predicting imports TensorFlow.
 
     Parameters
     ----------
@@ -140,15 +141,16 @@ def read(path: Path, kind: type, trusted: dict[str, Any]) -> Any:
             is_newer = manifest["format"] > FORMAT
         except Exception as error:
             raise ValueError(_explain_unreadable(path)) from error
-        if is_newer:
-            raise ValueError(
-                f"{path} is in format {manifest['format']}, from gnnauto "
-                f"{manifest.get('gnnauto')!s:.30}, but this release reads up to format {FORMAT}. "
-                "Upgrade gnnauto."
-            )
         try:
+            if is_newer:
+                raise NewerError(f"format {manifest['format']}")
             check_members(archive, room_for(path.stat().st_size))
-            return _read(archive, kind, trusted)
+            return _read(archive, manifest["format"], kind, trusted)
+        except NewerError as error:
+            raise ValueError(
+                f"{path} holds {error!s:.100}, from gnnauto {manifest.get('gnnauto')!s:.30}, which "
+                f"this release ({__version__}) does not know. Upgrade gnnauto."
+            ) from None
         except UntrustedError as error:
             raise ValueError(
                 f"{path} needs {error!s:.300}, which gnnauto does not load unasked. If you know "
@@ -172,7 +174,7 @@ def _read_manifest(archive: ZipFile) -> Any:
     return json.loads(read_member(archive, _MANIFEST))
 
 
-def _read(archive: ZipFile, kind: type, trusted: dict[str, Any]) -> Any:
+def _read(archive: ZipFile, file_format: int, kind: type, trusted: dict[str, Any]) -> Any:
     tree = json.loads(read_member(archive, _MODEL))
     others = []
     if _OTHERS in archive.namelist():
@@ -180,7 +182,7 @@ def _read(archive: ZipFile, kind: type, trusted: dict[str, Any]) -> Any:
         if unknown := [name for name in foreign_types(content) if name not in trusted]:
             raise UntrustedError(", ".join(unknown))
         others = read_others(content, list(trusted))
-    model = Unpacker(archive, tree["objects"], others, trusted).unpack(tree["model"])
+    model = Unpacker(archive, file_format, tree["objects"], others, trusted).unpack(tree["model"])
     if not isinstance(model, kind):
         raise TypeError(f"it holds a {type(model).__name__}, not a {kind.__name__}")
     return model

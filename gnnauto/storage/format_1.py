@@ -5,67 +5,95 @@ The tables and spaces here are copies of what wrote that format. They never foll
 
 import io
 import json
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from inspect import Parameter, signature
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 from zipfile import ZipFile
 
 from sklearn.base import BaseEstimator, clone
 
-from gnnauto.storage.known_types import own_types
+from gnnauto.storage.known_types import declared_name
 from gnnauto.storage.members import read_member
 from gnnauto.storage.others import foreign_types, read_others
+from gnnauto.storage.schema import State
+from gnnauto.storage.schemas import SCHEMAS
 from gnnauto.tasks import Fold
-
-State = dict[str, Any]
 
 _CHEBNETS = ("ChebNetClassifier", "ChebNetRegressor")
 _GATS = ("GATClassifier", "GATRegressor")
 _AUTOGNNS = ("AutoGNNClassifier", "AutoGNNRegressor")
 
 
-# The state of objects
+# The state of objects, which was their attribute dictionaries
 
-
-def _network(state: State, direction: str) -> None:
-    if "direction" not in state:
-        state["direction"] = direction
-        if "config_" in state:
-            state["edge_rules_"] = None
-            state["config_"]["direction"] = direction
-
-
-def _chebnet(state: State) -> None:
-    _network(state, "ignore")
-    if "config_" in state:
-        state["config_"].setdefault("max_degree", None)
-
-
-def _autognn(state: State) -> None:
-    state.setdefault("direction", "ignore")
-
-
-# By stored name: what turns an object's attributes into today's, in place. Its parts are turned
-# before it. Model files are still written in this format, so today's state must pass unchanged.
-_MIGRATIONS: dict[str, Callable[[State], None]] = {
-    **dict.fromkeys(_GATS, partial(_network, direction="forward")),
-    **dict.fromkeys(_CHEBNETS, _chebnet),
-    **dict.fromkeys(_AUTOGNNS, _autognn),
+# The fields of version 1 that an object lacked, with the values that make it compute as it did.
+_AS_GIVEN = {"direction": "forward"}
+_LACKED: dict[str, State] = {
+    **{name: {"direction": "forward"} for name in _GATS},
+    **{name: {"direction": "ignore"} for name in _CHEBNETS + _AUTOGNNS},
+    "feature encoder": {"profile_": None},
+    "edge encoder": {"vectors_": (), "tags_": (), "profile_": None},
+    "identity encoder": {"known": None, "reads_undirected": True},
+    "number column": {"unit": None},
+    "date column": {"guess_century": True},
+    "category column": {"matches_loosely": True, "from_numbers": False},
+    "text column": {"with_symbols": False},
+    "ensemble": {"sharpness": 1.0, "decision_factors": None},
+    "ensemble member": {"odds": 1.0},
+    "constant": _AS_GIVEN,
+    "table baseline": _AS_GIVEN,
+    "label propagation": _AS_GIVEN | {"reads_undirected": True},
+    "feature table": {"reads_undirected": True},
 }
 
 
-def restore(made: Any, name: str, state: State) -> None:
-    """Give an empty object of the stored name `name` the attributes that `state` stands for."""
-    if name in _MIGRATIONS:
-        _MIGRATIONS[name](state)
-    # An option that the file predates, and that no migration set, does what its default does.
-    defaults = _defaults(type(made)) if isinstance(made, BaseEstimator) else {}
-    vars(made).update(defaults | state)
-    if name in _GATS + _CHEBNETS and isinstance(state.get("weights_"), list):
-        del vars(made)["_n_features_out"]
+def _migrate(name: str, state: State) -> None:
+    """Turn an object's attributes into the fields of version 1. Its parts are turned before it."""
+    state |= _LACKED.get(name, {})
+    for old, field in [
+        ("_sklearn_output_config", "output_config"),
+        ("_metadata_request", "metadata_request"),
+    ]:
+        if old in state:
+            state[field] = state.pop(old)
+    if name in _GATS + _CHEBNETS and "weights_" in state:
+        del state["_n_features_out"]
+        state["edge_rules_"] = None
+        state["config_"]["direction"] = state["direction"]
+        state["config_"] |= {"max_degree": None} if name in _CHEBNETS else {}
+    elif name in _AUTOGNNS and "ensemble_" in state:
+        state |= dict.fromkeys(["encoder_", "edge_encoder_", "edge_rules_", "verdict_"])
+    elif name == "identity encoder" and state["n_ids"]:
+        known = {field: state.pop(field) for field in ("ids", "degrees", "witnesses", "graph_key")}
+        state["known"] = _make("known graph", known)
+    elif name == "values in known graph":
+        state["known"] = state.pop("identity").known
+    elif name == "feature table":
+        state["also_reads_incoming"] = state.pop("directed")
+    elif name == "table baseline":
+        del state["seed"], state["n_trees"]
+
+
+def empty(kind: type) -> Any:
+    """Give an object with no attributes, of the class that now does what `kind` did."""
+    is_by_id = declared_name(kind) == "values by id"
+    return object.__new__(SCHEMAS["values in known graph"].kind if is_by_id else kind)
+
+
+def restore(made: Any, state: State) -> Any:
+    """Give an `empty` object the attributes that those in `state` stand for."""
+    name: Any = declared_name(type(made))
+    schema = SCHEMAS[name]
+    _migrate(name, state)
+    schema.upgrade(state, 1)
+    others = state.keys() - schema.attributes.keys() if isinstance(made, BaseEstimator) else ()
+    added = {each: state.pop(each) for each in others}
+    schema.restore(made, state, added)
+    if name in _GATS + _CHEBNETS and "weights_" in state:
         made.weights_ = dict(zip(made.architecture_.weights, made.weights_, strict=True))
+    return made
 
 
 def _defaults(kind: type) -> dict[str, Any]:
@@ -141,10 +169,11 @@ def _redirected(node: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _make(name: str, state: State | None) -> Any:
-    made = object.__new__(own_types()[name])
-    restore(made, name, state or {})
-    return made
+def _make(name: str, state: Any) -> Any:
+    if name == "table baseline":  # Unlike model files, folders held scikit-learn's own models.
+        as_plain = resolve_name("gnnauto.automl.plain:as_plain")
+        state["models_"] = [as_plain(model) for model in state["models_"]]
+    return restore(empty(SCHEMAS[name].kind), state or {})
 
 
 # What a folder's fingerprint covered
@@ -216,7 +245,7 @@ def _ignored_direction(estimator: Any) -> bool:
 
 
 def _kind_among(estimator: Any, names: tuple[str, ...]) -> Any:
-    kinds = (own_types()[name] for name in names)
+    kinds = (SCHEMAS[name].kind for name in names)
     return next((kind for kind in kinds if isinstance(estimator, kind)), None)
 
 
@@ -285,7 +314,7 @@ def trial_params(
     folder's `models`, one for each trial's key that still has any, have the last word.
     """
     if ("baseline", 1) in models:
-        has_features = not isinstance(models["baseline", 1], own_types()["label propagation"])
+        has_features = not isinstance(models["baseline", 1], SCHEMAS["label propagation"].kind)
     if key[0] == "baseline":
         params = _baselines(facts, has_features)[key[1]]
     else:

@@ -1,53 +1,14 @@
 """The classes and functions that a model file may name."""
 
-from functools import cache
 from inspect import isfunction
 from pydoc import locate
 from typing import Any, NoReturn
 
 from sklearn.base import BaseEstimator
 
-from gnnauto.stored import STORED
+from gnnauto.storage.schemas import SCHEMAS
 
-# Files hold the names on the left, which never change. The classes may move or be renamed.
-_OWN = {
-    "AutoGNNClassifier": "automl.AutoGNNClassifier",
-    "AutoGNNRegressor": "automl.AutoGNNRegressor",
-    "ChebNetClassifier": "estimators.ChebNetClassifier",
-    "ChebNetRegressor": "estimators.ChebNetRegressor",
-    "GATClassifier": "estimators.GATClassifier",
-    "GATRegressor": "estimators.GATRegressor",
-    "GCNClassifier": "estimators.GCNClassifier",
-    "GCNRegressor": "estimators.GCNRegressor",
-    "SAGEClassifier": "estimators.SAGEClassifier",
-    "SAGERegressor": "estimators.SAGERegressor",
-    "MapFeatures": "features.MapFeatures",
-    "TunerSearchCV": "search.TunerSearchCV",
-    "category column": "features.columns.Category",
-    "classes task": "tasks.Classes",
-    "constant": "automl.baselines.Constant",
-    "date column": "features.columns.Date",
-    "edge encoder": "features.EdgeEncoder",
-    "ensemble": "automl.ensemble.Ensemble",
-    "ensemble member": "automl.ensemble.Member",
-    "feature encoder": "features.FeatureEncoder",
-    "feature table": "automl.node_tables.FeatureTable",
-    "identity encoder": "features.identity.IdentityEncoder",
-    "label propagation": "automl.propagation.LabelPropagation",
-    "labels task": "tasks.Labels",
-    "left out": "storage.known_types.LeftOut",
-    "linear model": "storage.plain.LinearModel",
-    "neighbour graph": "features.NeighbourGraph",
-    "number column": "features.columns.Number",
-    "scaler": "features.scaling.Scaler",
-    "standardiser": "features.standardising.Standardiser",
-    "table baseline": "automl.baselines.TableBaseline",
-    "table encoder": "features.table.TableEncoder",
-    "text column": "features.columns.Text",
-    "trees": "storage.plain.Trees",
-    "values by id": "automl.node_tables.ValuesById",
-    "values task": "tasks.Values",
-}
+_NAMES = {f"gnnauto.{schema.home}": name for name, schema in SCHEMAS.items()}
 # Besides estimators: scorers, splitters and the other parts of scikit-learn's meta-estimators.
 _HOMES_OF_PARTS = (
     "sklearn.calibration",
@@ -76,25 +37,21 @@ class LeftOut:
         return f"<{self.description}, which was not saved: set {self.option} again>"
 
 
-@cache
-def _listed_types() -> dict[str, Any]:
-    return {name: locate(f"gnnauto.{home}") for name, home in _OWN.items()}
-
-
-def own_types() -> dict[str, Any]:
-    return _listed_types() | STORED
-
-
 def name_of(code: Any) -> str:
     """Give the name under which a class or a function is stored."""
-    own = (name for name, kind in own_types().items() if kind is code)
-    return next(own, f"{code.__module__}.{code.__qualname__}")
+    path = f"{code.__module__}.{code.__qualname__}"
+    return _NAMES.get(path, path)
+
+
+def declared_name(kind: type) -> str | None:
+    """Give the name in `SCHEMAS` of a class, or else of its nearest base that has one."""
+    return next((name for name in map(name_of, kind.__mro__) if name in SCHEMAS), None)
 
 
 def find(name: str) -> Any:
     """Give the class or function of that name if every file may use it, else None."""
-    if name in own_types():
-        return own_types()[name]
+    if name in SCHEMAS:
+        return SCHEMAS[name].kind
     parts = name.split(".")
     # Checked first, because looking a name up imports its module.
     if parts[0] != "sklearn" or _NOT_FOR_MODELS.intersection(parts):

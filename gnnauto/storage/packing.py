@@ -20,10 +20,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
 from gnnauto.graph import Graph, Nodes
-from gnnauto.storage.known_types import LeftOut, find, name_of, own_types
+from gnnauto.storage.known_types import LeftOut, declared_name, find, name_of
 from gnnauto.storage.members import MOST_UNSTORED_ITEMS
 from gnnauto.storage.others import foreign_types, write_others
-from gnnauto.storage.plain import as_plain
+from gnnauto.storage.schema import State, UnsavableError
+from gnnauto.storage.schemas import SCHEMAS
 
 COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 # Prediction uses none of these options and records, so code in them can be left out.
@@ -32,10 +33,6 @@ _NOT_FOR_PREDICTION = {
     *("scoring", "scorer_", "_curve_scorer", "cv", "refit"),
     *("space", "param_grid", "param_distributions", "best_params_", "cv_results_"),
 }
-
-
-class UnsavableError(TypeError):
-    """Something in a model cannot be written to a file."""
 
 
 class Packer:
@@ -153,11 +150,19 @@ class Packer:
             self._seen[id(value)] = len(self.objects), value
             entry: dict[str, Any] = {"type": self._name(type(value))}
             self.objects.append(entry)
-            entry["state"] = {
-                name: self.pack(item, name if name in _NOT_FOR_PREDICTION else None)
-                for name, item in _state(value).items()
-            }
+            if (name := declared_name(type(value))) is None:
+                entry["state"] = self._state(value.__getstate__() or {})
+            else:
+                state, added = SCHEMAS[name].take_apart(value)
+                entry |= {"version": SCHEMAS[name].version, "state": self._state(state)}
+                entry |= {"added": self._state(added)} if added else {}
         return {"object": self._seen[id(value)][0]}
+
+    def _state(self, state: State) -> State:
+        return {
+            name: self.pack(item, name if name in _NOT_FOR_PREDICTION else None)
+            for name, item in state.items()
+        }
 
     def _name(self, code: Any) -> str:
         name = name_of(code)
@@ -173,13 +178,6 @@ class Packer:
                 "it to load as trusted=[function]."
             )
         self.needs_trust.add(name)
-
-
-def _state(value: Any) -> dict[str, Any]:
-    state = dict(value.__getstate__() or {})
-    if isinstance(value, own_types()["table baseline"]):
-        state["models_"] = [as_plain(model) for model in state["models_"]]
-    return state
 
 
 def _option_name(key: Any, outer: str) -> str:

@@ -16,9 +16,11 @@ from scipy import stats
 from sklearn.utils import Bunch
 
 from gnnauto.storage import format_1
-from gnnauto.storage.known_types import find, own_types
+from gnnauto.storage.known_types import declared_name, find
 from gnnauto.storage.members import MOST_UNSTORED_ITEMS
 from gnnauto.storage.packing import COLLECTIONS
+from gnnauto.storage.schema import NewerError, State, fill
+from gnnauto.storage.schemas import SCHEMAS
 
 
 class UntrustedError(ValueError):
@@ -29,9 +31,15 @@ class Unpacker:
     """The reverse of `Packer`."""
 
     def __init__(
-        self, archive: ZipFile, objects: list[Any], others: list[Any], trusted: dict[str, Any]
+        self,
+        archive: ZipFile,
+        file_format: int,
+        objects: list[Any],
+        others: list[Any],
+        trusted: dict[str, Any],
     ) -> None:
         self._archive = archive
+        self._is_format_1 = file_format == 1
         self._objects = objects
         self._others = others
         self._trusted = trusted
@@ -74,21 +82,28 @@ class Unpacker:
 
     def _code(self, name: str) -> Any:
         if (found := self._trusted.get(name) or find(name)) is None:
-            raise UntrustedError(name)
+            # Only our own classes go by a name with no module.
+            raise UntrustedError(name) if "." in name else NewerError(repr(name))
         return found
 
     def _object(self, number: int) -> Any:
         entry = self._objects[number]
         kind = self._code(entry["type"])
+        name = declared_name(kind)
+        if name is not None and self._is_format_1:
+            made = self._made[number] = format_1.empty(kind)
+            return format_1.restore(made, self._state(entry["state"]))
         made = self._made[number] = object.__new__(kind)
-        state = {name: self.unpack(item) for name, item in entry["state"].items()}
-        if entry["type"] in own_types():
-            format_1.restore(made, entry["type"], state)
-        elif hasattr(made, "__setstate__"):
-            made.__setstate__(state)
+        state = self._state(entry["state"])
+        if name is None:
+            fill(made, state)
         else:
-            vars(made).update(state)
+            SCHEMAS[name].upgrade(state, entry["version"])
+            SCHEMAS[name].restore(made, state, self._state(entry.get("added", {})))
         return made
+
+    def _state(self, stored: State) -> State:
+        return {name: self.unpack(item) for name, item in stored.items()}
 
 
 def _sparse(parts: list[Any]) -> Any:

@@ -63,9 +63,20 @@ def test_a_newer_file(path):
         load(path)
 
 
-def test_an_option_that_the_file_predates_gets_its_default(path):
-    edit(path, "model.json", lambda tree: tree["objects"][0]["state"].pop("n_layers"))
-    assert load(path).get_params() == GATClassifier(heads=3).get_params()
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda entry: entry.update(version=2), "version 2 of GATClassifier.*Upgrade"),
+        (lambda entry: entry.update(type="GINClassifier"), "'GINClassifier'.*Upgrade"),
+        (lambda entry: entry["state"].pop("n_layers"), "damaged.*lacks n_layers"),
+        (lambda entry: entry["state"].update(n_iter_=3), "damaged.*lacks config_"),
+        (lambda entry: entry["state"].update(depth=3), "damaged.*no field depth"),
+    ],
+)
+def test_state_that_is_not_the_declared_one(path, change, message):
+    edit(path, "model.json", lambda tree: change(tree["objects"][0]))
+    with pytest.raises(ValueError, match=message):
+        load(path)
 
 
 @pytest.mark.parametrize("name", ["own_module.Model", "sklearn.base.defaultdict", "gnnauto.Graph"])
@@ -104,13 +115,14 @@ gnnauto.save(gnnauto.GATClassifier(class_weight=np.ones(2)), {str(path)!r})
 
 
 @pytest.mark.parametrize("name", ["gat", "chebnet", "ensemble", "regressor", "whole_graphs"])
-def test_format_1_stays_readable(name):
+def test_format_1_stays_readable(name, reloaded):
     script = runpy.run_path(str(FORMAT_1 / "generate.py"))
     X, y = script["make_cases"]()[name]
     expected = pd.read_csv(FORMAT_1 / "expected.csv").filter(like=name)
     model = load(FORMAT_1 / f"{name}.gnnauto")
     assert y.ndim == 2 or model.classes_.tolist() == ["a", "b", "c"]
-    np.testing.assert_allclose(script["predictions"](model, X), expected, atol=2e-5)
+    for each in (model, reloaded(model)):
+        np.testing.assert_allclose(script["predictions"](each, X), expected, atol=2e-5)
 
 
 @pytest.mark.parametrize("name", ["ensemble", "regressor"])

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.utils import Bunch
 
 import gnnauto.layers  # noqa: F401
-from gnnauto import load
+from gnnauto import load, save
 from gnnauto.cli import main
 
 MODELS = Path(__file__).parent / "format_1" / "models"
@@ -26,27 +26,30 @@ def assert_as_recorded(found, name, graph="grown"):
 
 @pytest.mark.filterwarnings("ignore:.*not in the training graph")
 @pytest.mark.parametrize("name", cases.models())
-def test_a_model_predicts_as_it_did(name):
+def test_a_model_predicts_as_it_did(name, reloaded):
     model, make_X = load(MODELS / f"{name}.gnnauto"), cases.models()[name][1]
-    assert_as_recorded(cases.predictions(model, make_X(cases.SIZE)), name, "same")
-    assert_as_recorded(cases.predictions(model, make_X(cases.GROWN)), name)
+    for each in (model, reloaded(model)):
+        assert_as_recorded(cases.predictions(each, make_X(cases.SIZE)), name, "same")
+        assert_as_recorded(cases.predictions(each, make_X(cases.GROWN)), name)
 
 
 @pytest.mark.parametrize(
     ("name", "direction"), [("classic", "ignore"), ("gat", "forward"), ("auto_regressor", "ignore")]
 )
 def test_a_model_keeps_its_direction_when_it_is_saved_again(name, direction, reloaded):
-    model, make_X = reloaded(load(MODELS / f"{name}.gnnauto")), cases.models()[name][1]
-    assert model.get_params()["direction"] == direction
-    assert_as_recorded(cases.predictions(model, make_X(cases.GROWN)), name)
+    assert reloaded(load(MODELS / f"{name}.gnnauto")).get_params()["direction"] == direction
 
 
-def test_the_command_reads_tables_as_it_did(tmp_path):
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_the_command_reads_tables_as_it_did(saved_again, tmp_path):
+    model = MODELS / "command.gnnauto"
+    if saved_again:
+        save(load(model), model := tmp_path / "again.gnnauto")
     files = [str(tmp_path / name) for name in ("nodes.csv", "edges.csv")]
     for table, file in zip(cases.tables(cases.GROWN), files, strict=True):
         table.to_csv(file, index=False)
     out = tmp_path / "later.csv"
-    assert not main(["predict", str(MODELS / "command.gnnauto"), *files, "--out", str(out)])
+    assert not main(["predict", str(model), *files, "--out", str(out)])
     assert_as_recorded(pd.read_csv(out).select_dtypes(float), "command")
 
 

@@ -13,7 +13,7 @@ import pytest
 from sklearn.utils import Bunch
 
 from gnnauto import ChebNetClassifier
-from gnnauto.automl import auto, auto_search, evaluation, networks
+from gnnauto.automl import auto_search, evaluation, networks
 from gnnauto.automl.outputs import outputs_of
 from gnnauto.search import folder, tuning
 from gnnauto.search.fitting import final_step
@@ -100,11 +100,9 @@ def test_autognn_on_a_directed_graph_goes_on_ignoring_direction(unpack, recwarn)
 @pytest.mark.filterwarnings("ignore:.*direction")
 def test_old_and_new_trials_predict_what_they_were_scored_on(unpack, monkeypatch, reloaded):
     search, data, _ = unpack("auto_directed", max_trials=4)
-    searches = []
+    searches, make = [], auto_search.AutoSearch
     monkeypatch.setattr(
-        auto,
-        "AutoSearch",
-        lambda *args: searches.append(auto_search.AutoSearch(*args)) or searches[0],
+        auto_search, "AutoSearch", lambda *args: searches.append(make(*args)) or searches[0]
     )
     X = data["X"]
     expected, job = search.fit(**data).predict_proba(X), searches[0].job

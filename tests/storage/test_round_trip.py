@@ -1,8 +1,11 @@
 """A loaded model is the model that was saved."""
 
 import math
+import multiprocessing
+import runpy
 from decimal import Decimal
 from itertools import pairwise
+from pathlib import Path
 from uuid import UUID
 
 import numpy as np
@@ -42,7 +45,8 @@ from gnnauto import (
     load,
     save,
 )
-from gnnauto.storage.plain import as_plain
+from gnnauto.automl.plain import as_plain
+from gnnauto.storage.schemas import SCHEMAS
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:gnnauto.tables")
 
@@ -89,6 +93,8 @@ def test_every_kind_of_model(name, rings, reloaded, recwarn):
     assert not recwarn.list
     assert type(loaded) is type(model)
     assert vars(loaded).keys() == vars(model).keys()
+    if schema := SCHEMAS.get(type(model).__name__):
+        assert not schema.take_apart(model)[1]
     assert_same_predictions(loaded, model, X)
     assert loaded.score(X, rings.y) == model.score(X, rings.y)
     if hasattr(model, "cv_results_"):
@@ -115,12 +121,41 @@ def test_training_goes_on_after_loading(rings, reloaded):
     assert loaded.n_iter_ == 10
 
 
-def test_an_ensemble_of_a_graph_with_no_features(rings, reloaded):
+@pytest.fixture(scope="module")
+def featureless(rings):
     graph = Graph(adjacency=rings.graph.incoming)
-    model = AutoGNNClassifier(max_trials=1, cv=2, random_state=0, verbose=0).fit(graph, rings.y)
+    model = AutoGNNClassifier(max_trials=1, cv=2, random_state=0, verbose=0)
+    return graph, model.fit(graph, rings.y)
+
+
+def test_an_ensemble_of_a_graph_with_no_features(featureless, reloaded):
+    graph, model = featureless
     loaded = reloaded(reloaded(model))
-    np.testing.assert_allclose(loaded.predict_proba(graph), model.predict_proba(graph), atol=1e-7)
+    assert_same_predictions(loaded, model, graph)
     pd.testing.assert_frame_equal(loaded.leaderboard_, model.leaderboard_)
+
+
+def test_fit_sets_only_declared_attributes(featureless):
+    for model in (featureless[1], featureless[1].best_estimator_):
+        assert not SCHEMAS[type(model).__name__].take_apart(model)[1]
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_forked_child_predicts_after_a_fit(featureless):
+    graph, model = featureless
+    trees = load(Path(__file__).parent / "format_2" / "auto_classifier.gnnauto")
+    with_fees = runpy.run_path(str(Path(__file__).parent / "format_1" / "cases.py"))["graph"]
+    pairs = [(model, graph), (model.best_estimator_, graph), (trees, with_fees(fees=True))]
+    expected = [each.predict_proba(X) for each, X in pairs]
+
+    def predict():
+        for (each, X), probabilities in zip(pairs, expected, strict=True):
+            np.testing.assert_allclose(each.predict_proba(X), probabilities, atol=1e-6)
+
+    child = multiprocessing.get_context("fork").Process(target=predict, daemon=True)
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

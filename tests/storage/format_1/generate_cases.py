@@ -16,12 +16,12 @@ import keras
 import numpy as np
 import pandas as pd
 from cases import GROWN, N_TRAIN, SIZE
+from gnnauto.search.ensemble import Member
 
 from gnnauto import load, save
 from gnnauto.cli import main
 from gnnauto.layers import ChebConv, GATConv, GraphDataset, SelectNodes
 from gnnauto.search import auto, baselines, contest
-from gnnauto.search.ensemble import Member
 
 MODELS, SEARCHES = Path(__file__).parent / "models", Path(__file__).parent / "searches"
 _params, _init = contest.estimator_params, baselines.TableBaseline.__init__

@@ -8,13 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import is_classifier
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    ExtraTreesRegressor,
-    HistGradientBoostingClassifier,
-    HistGradientBoostingRegressor,
-)
-from sklearn.linear_model import LogisticRegression, Ridge
 
 
 @dataclass
@@ -53,11 +46,19 @@ class Trees:
         return _from_logits(totals) if self.gives_logits else totals
 
 
-def as_plain(model: Any) -> Any:
-    """Give an equal model made of arrays; a model of another kind passes through."""
+def as_plain(model: Any) -> LinearModel | Trees:
+    """Give an equal model made of arrays."""
+    from sklearn.ensemble import (
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        HistGradientBoostingClassifier,
+        HistGradientBoostingRegressor,
+    )
+    from sklearn.linear_model import LogisticRegression, Ridge
+
     if isinstance(model, LogisticRegression | Ridge):
-        weights = np.atleast_2d(model.coef_).T
-        return LinearModel(weights, np.atleast_1d(model.intercept_), is_classifier(model))
+        weights = np.atleast_2d(model.coef_).T.copy()
+        return LinearModel(weights, np.array(model.intercept_, ndmin=1), is_classifier(model))
     if isinstance(model, ExtraTreesClassifier | ExtraTreesRegressor):
         trees = [each.tree_ for each in model.estimators_]
         parts = [
@@ -70,7 +71,7 @@ def as_plain(model: Any) -> Any:
         parts = [tuple(tree.nodes[field] for field in fields) for tree in trees]
         outputs = np.arange(len(trees)) % model.n_trees_per_iteration_
         return _joined(parts, outputs, model._baseline_prediction.ravel(), is_classifier(model))
-    return model
+    raise TypeError(f"A {type(model).__name__} has no plain form.")
 
 
 def _splits(tree: Any) -> tuple[np.ndarray, ...]:
