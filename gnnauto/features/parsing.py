@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from gnnauto.graph.cells import CURRENCIES, arrow, comparable
 from gnnauto.graph.cells import TEXT as TEXT
-from gnnauto.graph.cells import arrow, comparable
 
 # The keys in a DataFrame's attrs that say, by column, how its dates and its numbers were written.
 DAY_FIRST = "gnnauto.day_first"
@@ -31,7 +31,6 @@ GAP_MARKS = frozenset((*_GAP_MARKS, *_SPREADSHEET_ERRORS))
 _WORDS = ("no", "ok")
 # Anything but raised, lowered, circled and fractional digits, which NFKC would make plain ones.
 _NOT_SPECIAL_DIGITS = re.compile("[^²³¹¼-¾⁰-₟⅐-⅟①-⓿]+")
-CURRENCIES = "$€£¥₹"
 
 _NUMBER = r"[+-]?(?:(?:{digits})(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?"
 _DIGITS = r"\d+|[1-9]\d{{0,2}}(?:[{groups}' ]\d{{2,3}})*[{groups}' ]\d{{3}}"

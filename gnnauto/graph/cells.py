@@ -1,4 +1,4 @@
-"""Cells that hold several values: a vector, or a list of tags."""
+"""Cells that hold more than one plain value: a vector, a list of tags, or a number and its unit."""
 
 from typing import Any
 
@@ -9,7 +9,19 @@ import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 TEXT = pd.StringDtype("pyarrow")
+CURRENCIES = "$€£¥₹"
 _STRING = pa.large_string()
+
+
+def written_unit(style: dict[str, Any]) -> str:
+    """Give such as "kg", "$" or "%", from the record of how a column was written."""
+    return style.get("unit", "") + "%" * style.get("percent", 0)
+
+
+def units_differ(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """Compare two such records. Spreadsheets add and drop a currency sign as they please."""
+    one, other = written_unit(first), written_unit(second)
+    return one != other and bool((one and other) or (one + other).strip(CURRENCIES))
 
 
 def holds_lists(column: pd.Series) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+from gnnauto.graph.cells import units_differ, written_unit
 from gnnauto.graph.examples import Examples
 from gnnauto.graph.graph import Graph
 
@@ -40,6 +41,7 @@ class EdgeRules:
         """Give the examples on the graph along whose `incoming` edges the model hears."""
         if examples.graph.n_edges:
             self._check(examples.graph)
+            self._check_numbers(examples.graph)
         return examples.without_direction() if self.direction == "ignore" else examples
 
     def _check(self, graph: Graph) -> None:
@@ -64,6 +66,26 @@ class EdgeRules:
                 f"The model was trained on {trained} edges, but this graph's are "
                 f"{_describe(graph.weighted, graph.directed)}. Build it with {cure}."
             )
+
+    def _check_numbers(self, graph: Graph) -> None:
+        """Refuse weights or edge features that `load_tables` read otherwise than in training."""
+        trained, later = map(_edge_styles, (self.table_options, graph.table_options))
+        for name, now in later.items():
+            then = trained.get(name, now)
+            if now.get("unclear") and then.get("decimal") == ",":
+                problem = "a point for decimals, but a comma in training"
+            elif written_unit(now) and units_differ(then, now):
+                problem = f"the unit {written_unit(now)!r}, which it did not have in training"
+            else:
+                continue
+            raise ValueError(
+                f"The edge column {name!r} was read with {problem}. Write it as in training; "
+                "load_tables(..., **model.table_options_) reads it so."
+            )
+
+
+def _edge_styles(options: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return options.get("conventions", {}).get("edges", {}).get("columns", {})
 
 
 def _describe(weighted: bool, directed: bool) -> str:

@@ -281,19 +281,9 @@ class Graph:
         return self._structure.weight_scale
 
     @property
-    def undirected_weight_scale(self) -> float:
-        """The same for `undirected`."""
-        return self._structure.undirected.weight_scale
-
-    @property
     def offsets(self) -> np.ndarray | None:
         """Of a union of graphs: each member's first row, then the total. Otherwise None."""
         return self._structure.offsets
-
-    @property
-    def member_weight_scales(self) -> np.ndarray | None:
-        """Of a union of graphs: each member's `undirected_weight_scale`. Otherwise None."""
-        return None if self.offsets is None else self._structure.undirected.member_scales
 
     @property
     def n_anchored(self) -> int | None:

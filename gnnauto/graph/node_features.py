@@ -117,7 +117,14 @@ def checked_frame(frame: pd.DataFrame) -> pd.DataFrame:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise ValueError(f"Feature columns need distinct names, but {examples(repeated)} repeat.")
     checked = frame.copy(deep=False)
-    for position, (name, given) in enumerate(frame.items()):
+    # NumPy's numbers are cleared in one step, since taking a Series of each is slow.
+    kinds = np.array([dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in frame.dtypes])
+    needs_look = ~np.isin(kinds, list("biumM"))
+    if len(floats := np.flatnonzero(kinds == "f")):
+        needs_look[floats] = np.isinf(frame.iloc[:, floats].to_numpy()).any(axis=0)
+    for position, (name, given) in zip(
+        np.flatnonzero(needs_look), frame.iloc[:, needs_look].items(), strict=True
+    ):
         _refuse_complex(given, f"Column {name!r}")
         if (column := owned_cells(given)) is not given:
             checked.isetitem(position, column.array)

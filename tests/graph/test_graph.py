@@ -36,7 +36,7 @@ def test_edges_merge_as_by_hand(triples, weighted, directed):
     graph = Graph(edges=pairs, weights=weights, ids=range(N), directed=directed)
     for matrix, scale, one_way in [
         (graph.incoming, graph.weight_scale, directed),
-        (graph.undirected, graph.undirected_weight_scale, False),
+        (graph.undirected, graph.without_direction().weight_scale, False),
     ]:
         expected = by_hand(triples, weighted, one_way)
         assert_allclose(matrix.toarray() * scale, expected, rtol=1e-6)
@@ -85,7 +85,7 @@ def test_only_the_target_hears_in_every_form(form):
 )
 def test_undirected_weights_of_an_adjacency(adjacency, expected, directed):
     graph = Graph(adjacency=adjacency, directed=directed)
-    weights = graph.undirected.toarray() * graph.undirected_weight_scale
+    weights = graph.undirected.toarray() * graph.without_direction().weight_scale
     assert_allclose(np.diag(weights, 1), expected, rtol=1e-6)
     assert_array_equal(weights, weights.T)
 

@@ -39,7 +39,7 @@ def keys(graph):
     return (
         graph.structure_key,
         graph.undirected.data.tobytes(),
-        graph.undirected_weight_scale,
+        graph.without_direction().weight_scale,
         graph.ids_key,
         graph.features_key,
         graph.edge_features_key,
