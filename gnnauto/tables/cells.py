@@ -44,6 +44,8 @@ class Cells:
         frame = pd.DataFrame(
             {name: typed[name] if name in typed else self._typed(name) for name in names}, rows
         )
+        for name in names:
+            self.numbers.refuse_pairs(name)
         days = {name: styles[name]["day_first"] for name in names if "day_first" in styles[name]}
         written = {
             name: styles[name] for name in names if styles[name].keys() - {"text", "day_first"}

@@ -75,7 +75,9 @@ def check_one_kind(
     )
     if not (is_declared or were_named):
         problem += " If they are one kind, name them in edge_columns."
-    if is_declared or (are_unlike and not were_named):
+    # Two kinds often share numbers by chance, but seldom names: a merchant may be a customer too.
+    are_numbers = pc.all(pc.match_substring_regex(shared, r"^[\d\s.eE+-]*$")).as_py()
+    if is_declared or (are_unlike and are_numbers and not were_named):
         raise ValueError(problem)
     warnings.warn(problem, UserWarning, stacklevel=4)
 

@@ -76,6 +76,12 @@ class Grid(ABC):
         if above and not has_header and self.rows[n_rows - 1] is above[-1]:
             count = len(above[-1])
             if 1 < count != self.width and not layout.is_remark(texts[-1]):
+                if count + 1 == self.width:
+                    raise RefusedError(
+                        f"In {self.title}, the row {examples(texts[-1:])} has {count} cells, but "
+                        f"most rows have {self.width}. Give every column a heading, also that of "
+                        "any row names, as R does with col.names=NA."
+                    )
                 raise self._ragged(texts[-1], count)
         return [*self.comments[:-1], *texts]
 
@@ -84,7 +90,9 @@ class Grid(ABC):
         return RefusedError(
             f"In {self.title}, the row {examples([row])} has {count} cells, but most rows have "
             f"{self.width}. Give each row a cell for every column, and put quotes around a cell "
-            f"that holds {self.separator!r}." + lists.format(role="edge") * (self.role == "edge")
+            f"that holds {self.separator!r}, with those inside it doubled."
+            + lists.format(role="edge")
+            * (self.role == "edge")
         )
 
 

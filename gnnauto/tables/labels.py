@@ -83,6 +83,7 @@ def _label_values(
     others = parsing.as_text(text.mask(is_doubtful))
     values = cells.values(others, counts) if table.is_text and others.count() else None
     if values is not None and _may_be_numbers(cells, others, values, counts):
+        cells.numbers.refuse_pairs(name)
         return values
     if values is not None or _are_digits(others):
         text = text.mask(is_doubtful)

@@ -154,6 +154,12 @@ def shape_of(cell: str) -> str:
     return "0" if _NUMBER.fullmatch(cell) else re.sub(r"\d+", "0", cell)
 
 
+def only_shape(cells: list[str]) -> str | None:
+    """Give the shape of a column of numbers, dates or numbered ids; else None."""
+    shapes = {shape_of(cell.strip()) for cell in cells if cell}
+    return shape if len(shapes) == 1 and "0" in (shape := shapes.pop()) else None
+
+
 def _lacks_first_heading(rows: Rows) -> bool:
     return len(rows) > 1 and any(rows[0]) and len(rows[0]) + 1 == len(rows[1])
 

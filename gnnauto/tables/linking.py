@@ -15,8 +15,8 @@ from gnnauto.graph.ids import examples, id_series, whole_number
 from gnnauto.tables import edge_checks, roles
 from gnnauto.tables.ends import id_cells, node_ids
 from gnnauto.tables.graph_files import ENDS
-from gnnauto.tables.layout import MAX_ROWS_ABOVE, SAMPLE_ROWS, Hints
-from gnnauto.tables.names import is_named_id
+from gnnauto.tables.layout import MAX_ROWS_ABOVE, SAMPLE_ROWS, Hints, only_shape
+from gnnauto.tables.names import are_headings, is_named_id
 from gnnauto.tables.reading import Source
 from gnnauto.tables.table import INDEX, OTHER_LAYOUT, Table
 
@@ -150,7 +150,23 @@ def _read_edges(source: Source, ids: pa.ChunkedArray, given: list[Any], adds_nod
         return table
     # A first edge between two unlisted nodes looks like a header, until they occur again.
     again = _among(set(map(str, table.names[:2])), table.text(table.names[:2]))
-    return read(again) if again else table
+    if again:
+        return read(again)
+    if len(table.names) > 1 and not (_headings(given) or _has_plain_header(table)):
+        raise ValueError(
+            f"The first row of {table.title}, {examples(table.names)}, could be its header or an "
+            "edge between two new nodes. If it is the header, name its two columns of ids in "
+            "edge_columns. If not, add a header."
+        )
+    return table
+
+
+def _has_plain_header(table: Table) -> bool:
+    """Say whether the headings are usual ones, or a word stands above numbers or numbered ids."""
+    if table.unnamed or are_headings(table.names):
+        return True
+    sample = table.sample(table.names, SAMPLE_ROWS)
+    return any(only_shape(cells.to_pylist()) for cells in sample.columns.values())
 
 
 def _among(cells: set[str], column: pa.ChunkedArray) -> set[str]:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gnnauto.features import parsing
 from gnnauto.features.table import loose_name
+from gnnauto.graph.cells import units_differ, written_unit
 from gnnauto.tables.layout import WHITESPACE
 from gnnauto.tables.plain import SHOWS_MARK, matches, plain_columns
 from gnnauto.tables.table import Table
@@ -17,6 +19,8 @@ from gnnauto.tables.table import Table
 Style = dict[str, Any]
 
 _SAMPLE_ROWS = 1000
+# Two whole numbers, or one with a decimal comma. "3,05" and "3,4 kg" can only be the latter.
+_PAIR = r"^\s*\d+,(0|[1-9]\d*)\s*$"
 
 
 class Numbers:
@@ -30,8 +34,10 @@ class Numbers:
 
     def conventions(self) -> dict[str, Any]:
         """Give what a later file needs in order to be read alike, in plain values."""
-        styles = {str(name): style for name, style in self.styles.items()}
-        marks = {style.get("decimal") for style in styles.values()} - {None}
+        # Columns share equal styles, since a wide table's are copied often.
+        alike: dict[tuple[Any, ...], Style] = {}
+        styles = {str(n): alike.setdefault((*s.items(),), s) for n, s in self.styles.items()}
+        marks = {style.get("decimal") for style in alike.values()} - {None}
         return {"separator": self.table.separator, "marks": sorted(marks), "columns": styles}
 
     def trained_style(self, name: Hashable) -> Style | None:
@@ -61,8 +67,6 @@ class Numbers:
         style: Style = {}
         if mark := parsing.decimal_mark(text):
             style["decimal"] = mark
-        if mark == self.table.separator == ",":
-            self.table.notes.append(f"In column {text.name!r}, a comma marks decimals.")
         numbers = parsing.parse_numbers(text, mark or ".")
         is_marked = text.str.contains(r"\d[.,]\d{3}").fillna(False).to_numpy(bool)
         if mark is None and (is_unclear := is_marked & numbers.notna().to_numpy()).any():
@@ -84,7 +88,29 @@ class Numbers:
         self.styles[text.name] = style
         if numbers.count() == text.count() and numbers.fillna(0).any():
             self._check_unit(text, style)
+            if style.get("percent"):
+                self._refuse_bare(text[numbers.fillna(0) != 0])
         return numbers
+
+    def refuse_pairs(self, name: Hashable) -> None:
+        """Refuse a column that was read as numbers, if its cells may as well be lists."""
+        style = self.styles.get(name, {})
+        if style.get("decimal") != "," or style.get("text") or self._has_decimal_commas:
+            return
+        cells = self.table[name][self.table[name].str.contains(r"\d[.,]")]
+        if cells.str.match(_PAIR).all():
+            raise ValueError(
+                f"In {self.table.title}, column {name!r} holds cells such as {cells.iloc[0]!r}, "
+                'which could be one number or a list of two. Set decimal to "," if they are '
+                "numbers. Write a list as 3|4 or [3, 4]."
+            )
+
+    def _refuse_bare(self, cells: pd.Series) -> None:
+        if len(bare := cells[~cells.str.contains("%")]):
+            raise ValueError(
+                f"In {self.table.title}, column {cells.name!r} holds percentages, but also "
+                f"{bare.iloc[0]!r}, which could be one or not. Give every cell a %, or none."
+            )
 
     def _settle(self, name: Hashable, has_comma: bool, is_mixed: bool) -> Style | None:
         """Find the mark of a column such as 1.234, 12.500. A mixed one also has some like 980."""
@@ -111,9 +137,8 @@ class Numbers:
     def _check_unit(self, text: pd.Series, style: Style) -> None:
         if (trained := self.trained_style(text.name)) is None:
             return
-        then, now = (one.get("unit", "") + "%" * one.get("percent", 0) for one in (trained, style))
-        # Spreadsheets add and drop the sign of a currency as they please.
-        if then != now and ((then and now) or (then + now).strip("$€£¥₹")):
+        if units_differ(trained, style):
+            then = written_unit(trained)
             raise ValueError(
                 f"In {self.table.title}, column {text.name!r} holds numbers such as "
                 f"{text.dropna().iloc[0]!r}, but in training it had "
@@ -121,13 +146,22 @@ class Numbers:
             )
 
     @cached_property
+    def _sample(self) -> pa.Array:
+        """Cells from all over the file."""
+        names = [n for n, cells in self.table.columns.items() if not isinstance(cells, pd.Series)]
+        return self.table.sample(names, _SAMPLE_ROWS).text(names).combine_chunks()
+
+    @cached_property
     def _marks_shown(self) -> set[str]:
         """The decimal marks of the file's numbers that do tell."""
-        if not self.table.is_text:
-            return set()
-        names = [n for n, cells in self.table.columns.items() if not isinstance(cells, pd.Series)]
-        cells = self.table.sample(names, _SAMPLE_ROWS).text(names).combine_chunks()
-        return {mark for mark, pattern in SHOWS_MARK.items() if matches(cells, pattern).any()}
+        return {mark for mark, shows in SHOWS_MARK.items() if matches(self._sample, shows).any()}
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        if self._decimal == "," or "," in self._trained.get("marks", []):
+            return True
+        is_number = matches(self._sample, SHOWS_MARK[","]) & ~matches(self._sample, _PAIR)
+        return "." not in self._marks_shown and (self.table.separator == ";" or is_number.any())
 
     @cached_property
     def _respelt_styles(self) -> dict[str, Style]:

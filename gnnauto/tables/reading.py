@@ -139,6 +139,11 @@ class Source:
 def _suffix(path: Path, role: str) -> str:
     """Give the extension that says the format: that of "a.csv.gz" is ".csv"."""
     if path.is_dir():
+        if any((path / log).is_dir() for log in ("_delta_log", ".hoodie")):
+            raise RefusedError(
+                f"{path.name} is a Delta Lake or Hudi table, whose files also hold rows that were "
+                f"since changed or deleted. {OTHER_LAYOUT.format(role=role)}"
+            )
         parts = limits.parts_of(path)
         suffixes = {_suffix(part, role) for part in parts}
         if parts and "Parquet" in map(_FORMATS.get, {path.suffix.lower(), *suffixes}):
@@ -164,15 +169,20 @@ def _suffix(path: Path, role: str) -> str:
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     limits.check_parquet(path)
-    # Arrow would take the first part's columns, and make them blank in a part that lacks them.
-    if len({frozenset(pq.read_schema(part).names) for part in limits.parts_of(path)}) > 1:
-        raise RefusedError(f"The parts of {path.name} do not all have the same columns.")
-    table = pq.read_table(
-        path,
+    options = {
         # As dictionaries, partitions cannot be null; in nanoseconds, the year 9999 wraps round.
-        partitioning=pyarrow.dataset.HivePartitioning.discover(infer_dictionary=False),
-        coerce_int96_timestamp_unit="us",
-    )
+        "partitioning": pyarrow.dataset.HivePartitioning.discover(infer_dictionary=False),
+        "coerce_int96_timestamp_unit": "us",
+    }
+    dataset = pq.ParquetDataset(path, **options)
+    # Arrow would take the first part's columns and types, even of one that is blank there.
+    schemas = [part.physical_schema for part in dataset.fragments]
+    if len({frozenset(schema.names) for schema in schemas}) > 1:
+        raise RefusedError(f"The parts of {path.name} do not all have the same columns.")
+    if any(schema != schemas[0] for schema in schemas):
+        schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
+        dataset = pq.ParquetDataset(path, schema=schema, **options)
+    table = dataset.read()
     return table.to_pandas(types_mapper=_kept_in_arrow)
 
 

@@ -125,7 +125,8 @@ def find_ends(
     if len(names) > 2:
         shares = coverage(nodes, [id_name], edges, names)[0]
         holding = [name for name, share in zip(names, shares, strict=True) if share >= 0.5]
-        if len(holding) == len(names) > 3 and not edges.has_header:
+        is_numbered = not edges.has_header or all(str(name).isdigit() for name in names)
+        if len(holding) == len(names) > 3 and is_numbered:
             raise ValueError(
                 f"Each of the {len(names):,} columns of {edges.title} holds node ids. A row of "
                 "neighbours, or a row of sources above a row of targets, is a layout that is not "

@@ -17,11 +17,11 @@ UNUSED = "unused"
 
 _PARTS = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "eval"), "val"),
     **dict.fromkeys(("test", "testing", "holdout"), "test"),
 }
 _PART_IN_NAME = re.compile("|".join(_PARTS), re.IGNORECASE)
-_NO_PART = (UNUSED, "unlabelled", "unlabeled")
+_NO_PART = (UNUSED, "unassigned", "unlabelled", "unlabeled")
 _MASK_WORDS = {"mask", "masks", "split", "set", "idx", "flag", "is", "in", "for", "node", "nodes"}
 _SPLIT_WORDS = {"split", "set", "subset", "partition", "mask", "fold"}
 _SPLIT_IN_NAME = re.compile("|".join(sorted(_SPLIT_WORDS)), re.IGNORECASE)

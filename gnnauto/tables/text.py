@@ -98,7 +98,8 @@ class TextFile(Grid):
                 body.append(line)
                 if (size := size + len(line)) > MAX_ROW_BYTES:
                     break
-        self._is_all_seen = size <= MAX_ROW_BYTES and len(head) + len(body) < layout.SAMPLE_ROWS
+        n_bytes = len("".join(head + body).encode())
+        self._is_all_seen = n_bytes <= MAX_ROW_BYTES and len(head + body) < layout.SAMPLE_ROWS
         if body and 3 * body[0].count("\0") > len(body[0]):
             raise UnicodeError("It has a zero byte beside each character, as UTF-16 has.")
         return head, body
@@ -121,13 +122,16 @@ class TextFile(Grid):
         with self._open() as stream:
             stream.read(self._n_bytes_above + len("".join(self._lines[:first_line]).encode()))
             table = self._read_padded(stream) if is_spaced else self._read_with_arrow(stream)
-        limits.check_rows(table, self.title)
+        if not self._is_all_seen:
+            limits.check_rows(table, self.title)
         self._refuse_stray_quotes(table, is_spaced)
         return table
 
     def _read_padded(self, stream: pa.NativeFile) -> pa.Table:
         """Read cells with spaces before them, which Arrow would keep, quotes and all."""
         text = stream.read()
+        if self.separator == layout.WHITESPACE and (b"# " in text or b"% " in text):
+            text = re.sub(rb"(?m)^[#%] .*", b"", text)
         frame = pd.read_csv(
             io.BytesIO(text),
             sep=r"\s+" if self.separator == layout.WHITESPACE else self.separator,
@@ -199,7 +203,8 @@ class TextFile(Grid):
                 has_break = pc.match_substring_regex(column, "[\r\n]").to_numpy()
                 spans |= has_break & pc.match_substring(column, self.separator).to_numpy()
         if spans.any():
-            shapes = [_only_shape(column[:1000].filter(~spans[:1000])) for column in table.columns]
+            whole = table[:1000].filter(~spans[:1000])
+            shapes = [layout.only_shape(column.to_pylist()) for column in whole.columns]
             for row in zip(*(c.filter(spans).to_pylist() for c in table.columns), strict=True):
                 if self._reads_as_several(row, shapes, is_spaced):
                     cells.append(max(row, key=lambda cell: len(cell.splitlines())))
@@ -218,23 +223,18 @@ class TextFile(Grid):
         cells = [c if re.search("[\r\n]", c) else c.replace(self.separator, "_") for c in row]
         at = None if self.separator == layout.WHITESPACE else self.separator
         lines = [line.split(at) for line in self.separator.join(cells).splitlines()]
+        # In prose, a space follows the comma. But prose does not fit two columns of numbers.
+        may_be_prose = not is_spaced and sum(map(bool, shapes)) < 2
         fitting = [
             all(
                 shape is None or not cell or layout.shape_of(cell.strip(' "')) == shape
                 for cell, shape in zip(line, shapes, strict=True)
             )
             for line in lines[1:]
-            # In prose, a space follows the comma.
-            if len(line) == self.width and (is_spaced or not any(c[:1] == " " for c in line[1:]))
+            if len(line) == self.width and not (may_be_prose and any(c[:1] == " " for c in line))
         ]
         n_filled = sum(map(any, lines[1:]))
         return len(lines[0]) >= self.width and sum(fitting) >= max(1, n_filled / 2)
-
-
-def _only_shape(cells: pa.ChunkedArray) -> str | None:
-    """Give the shape of a column of numbers, dates or numbered ids; else None."""
-    shapes = {layout.shape_of(cell.strip()) for cell in cells.to_pylist() if cell}
-    return shape if len(shapes) == 1 and "0" in (shape := shapes.pop()) else None
 
 
 def _refuse_other_formats(start: str, title: str, role: str) -> None:
