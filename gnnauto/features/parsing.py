@@ -157,16 +157,19 @@ def plain_numbers(text: pd.Series) -> pd.Series | None:
 
 def split_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Give each cell with no currency, unit or "%", and its unit, such as "kg", "$ M" or ""."""
-    bare = (
-        text.str.replace("’", "'")
-        .str.replace("−", "-")
-        .str.replace(f" ?[{CURRENCIES}%] ?", "", regex=True)
-        .str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
-    )
-    has_word = bare.str.contains(r"\d \D+$").fillna(False)
-    words = bare.str.replace(r"^.*\d ", "", regex=True).where(has_word, "")
-    signs = text.str.replace(f"[^{CURRENCIES}]+", "", regex=True)
-    return bare.str.replace(r"(\d) \D+$", r"\1", regex=True), (signs + " " + words).str.strip()
+    bare = text.str.replace("’", "'").str.replace("−", "-")
+    units = text.str.slice(0, 0)
+    # A search takes a fraction of the time of a replacement, which most columns do not need.
+    if bare.str.contains(f"[{CURRENCIES}%]").any():
+        units = text.str.replace(f"[^{CURRENCIES}]+", "", regex=True)
+        bare = bare.str.replace(f" ?[{CURRENCIES}%] ?", "", regex=True)
+    if bare.str.contains(r"[)-]$").any():
+        bare = bare.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
+    if (has_word := bare.str.contains(r"\d \D+$").fillna(False)).any():
+        words = bare.str.replace(r"^.*\d ", "", regex=True).where(has_word, "")
+        units = (units + " " + words).str.strip()
+        bare = bare.str.replace(r"(\d) \D+$", r"\1", regex=True)
+    return bare, units
 
 
 def bare_numbers(bare: pd.Series, decimal: str) -> pd.Series:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from gnnauto.features.encoder import FeatureEncoder
 from gnnauto.features.parsing import as_text, without_gap_marks
+from gnnauto.features.scaling import is_mostly_zeros, join_blocks
+from gnnauto.features.table import TableEncoder
 from gnnauto.graph import Examples, Graph
 from gnnauto.graph.cells import comparable
 
@@ -120,11 +121,14 @@ def _read_frame(frame: pd.DataFrame) -> Iterator[tuple[list[Hashable], Any]]:
 
 def _encode(column: pd.Series) -> Any:
     """Give a column as models read it, or None if they do not."""
-    graph = Graph(column.to_frame(), edges=[])
+    frame = column.to_frame()
     try:
         with warnings.catch_warnings(action="ignore"):
-            encoder = FeatureEncoder(scaling=None).fit(graph)
-            return encoder.transform(graph) if encoder.identity_ is None else None
+            encoder = TableEncoder(frame, scaling=None)
+            if not encoder.width:
+                return None
+            blocks = encoder.transform(frame)
+            return join_blocks(blocks, is_mostly_zeros(encoder.values_per_row, encoder.width))
     except ValueError:  # The model's own encoder sees every row, and says what is wrong.
         return None
 
