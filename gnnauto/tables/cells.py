@@ -41,7 +41,7 @@ class Cells:
             is_text = column.dtype != bool
             if is_text or not (self.numbers.trained_style(name) or {}).get("text"):
                 typed[name], styles[name] = column, {"text": True} if is_text else {}
-        frame = pd.DataFrame(
+        frame = _frame_of(
             {name: typed[name] if name in typed else self._typed(name) for name in names}, rows
         )
         for name in names:
@@ -181,6 +181,19 @@ class Cells:
         dates = parsing.parse_dates(text, day_first)
         self.numbers.styles[text.name] = {} if day_first is None else {"day_first": day_first}
         return dates
+
+
+def _frame_of(columns: dict[Hashable, Any], rows: pd.Index) -> pd.DataFrame:
+    """Give pandas the NumPy columns in blocks, since it is slow to take thousands one by one."""
+    blocks: dict[Any, dict[Hashable, Any]] = {None: {}}
+    for name, column in columns.items():
+        blocks.setdefault(column.dtype if isinstance(column, np.ndarray) else None, {})[name] = (
+            column
+        )
+    frames = [pd.DataFrame(blocks.pop(None), rows)]
+    for block in blocks.values():
+        frames.append(pd.DataFrame(np.array([*block.values()]).T, rows, [*block], copy=False))
+    return pd.concat(frames, axis=1).reindex(columns=list(columns))
 
 
 def _sample(cells: pd.Series) -> pd.Series:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -87,8 +88,20 @@ class Table:
 
     def text(self, names: Sequence[Hashable]) -> pa.ChunkedArray:
         """Give the cells of some columns as text, one column after the other."""
+        is_wide = 0 < self.n_rows < len(names) and self.n_rows * len(self.columns) < _BATCH_CELLS
+        if is_wide and self.is_text and not self.from_index:
+            cells, starts = self._joined
+            places = np.add.outer([starts[name] for name in names], np.arange(self.n_rows))
+            return cells.take(places.ravel())
         parts = [part for name in names for part in _text_chunks(self.columns[name])]
         return pa.chunked_array(parts, pa.large_string())
+
+    @cached_property
+    def _joined(self) -> tuple[pa.ChunkedArray, dict[Hashable, int]]:
+        """All the cells, and where each column starts. Joining thousands is slow, so it is kept."""
+        cells = pa.concat_arrays([part for one in self.columns.values() for part in one.chunks])
+        starts = {name: at * self.n_rows for at, name in enumerate(self.columns)}
+        return pa.chunked_array([cells]), starts
 
     def batches(self, names: Sequence[Hashable]) -> Iterator[list[Hashable]]:
         """Group columns, so that one call to Arrow has enough cells to be worth its cost."""

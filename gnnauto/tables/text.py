@@ -192,7 +192,7 @@ class TextFile(Grid):
         """Find a cell that has swallowed the rows after it, up to another quote or the end."""
         cells = [
             cell
-            for cell in table.columns[-1][-1:].to_pylist()
+            for cell in table.column(table.num_columns - 1)[-1:].to_pylist()
             if cell.endswith(("\n", "\r")) and self.separator in cell
         ]
         spans = np.zeros(table.num_rows, bool)

@@ -113,3 +113,13 @@ def test_infinity_is_named_among_many_kinds_of_column():
     frame = pd.DataFrame({"a": [1, 2], "b": ["x", "y"], "c": [0.5, 1], "d": [1, np.inf]})
     with pytest.raises(ValueError, match="'d' holds infinity in 1 rows"):
         Graph(frame, edges=[])
+
+
+def test_a_short_wide_table_keeps_its_columns_and_their_order(load):
+    kinds = [[1, 2, 3, 4], [0.5, 1.5, None, 2.25], list("wxyz"), [True, False, True, True]]
+    columns = {f"c{at}": kinds[at % 4][:: 1 if at % 8 < 4 else -1] for at in range(40)}
+    nodes = nodes_with(**columns) + "Total" + "," * 40 + "\n"
+    features = load(nodes, EDGES, target=None, id_column="id").graph.features
+    pd.testing.assert_frame_equal(
+        features.reset_index(drop=True), pd.DataFrame(columns), check_dtype=False
+    )
