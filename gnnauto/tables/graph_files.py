@@ -28,7 +28,9 @@ def read_graph(path: Path, suffix: str, encoding: str) -> dict[str, Table]:
     elif suffix == ".gexf":
         graph = nx.read_gexf(io.BytesIO(contents))
     elif suffix == ".gml":
-        graph = nx.parse_gml(contents.decode(encoding), label=None)
+        # Published files often repeat an edge, which NetworkX allows only in a multigraph.
+        text = re.sub(r"(?m)^[ \t]*graph\s*\[", r"\g<0> multigraph 1 ", contents.decode(encoding))
+        graph = nx.parse_gml(text, label=None)
     else:
         lines = _pajek_lines(contents.decode(encoding), path.name)
         graph = nx.parse_pajek(lines)

@@ -46,7 +46,7 @@ _MAY_BE_ID = re.compile("id|node", re.IGNORECASE)
 
 
 def words_of(name: Hashable) -> set[str]:
-    words = set()
+    words: set[str] = set()
     for word in name_words(name):
         joined = _JOINED.fullmatch(word)
         words.update(filter(None, joined.groups()) if joined else [word])

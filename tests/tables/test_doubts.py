@@ -123,3 +123,10 @@ def test_a_short_wide_table_keeps_its_columns_and_their_order(load):
     pd.testing.assert_frame_equal(
         features.reset_index(drop=True), pd.DataFrame(columns), check_dtype=False
     )
+
+
+@pytest.mark.parametrize("flag", ["", "multigraph 1", "multigraph 0"])
+def test_a_gml_file_may_repeat_an_edge(load, pairs, flag):
+    body = "node [ id 1 ] node [ id 2 ] " + "edge [ source 2 target 1 ] " * 2
+    graph = load(f"graph\n[ directed 1 {flag} {body}]", suffix=".gml", target=None).graph
+    assert pairs(graph) == {(2, 1)}
