@@ -179,9 +179,9 @@ class AutoGNN(BaseEstimator):
         examples = require_examples(X, self.whole_graphs_)
         if self.edge_rules_ is not None:
             heard = self.edge_rules_.admit(examples).graph
-            self.encoder_.warn_of_changes(heard)
+            self.encoder_.warn_of_changes(heard, examples.node_positions)
             if self.edge_encoder_ is not None and heard.edge_table is not None:
-                self.edge_encoder_.warn_of_changes(heard)
+                self.edge_encoder_.warn_of_changes(heard, examples.node_positions)
         # Each member applies its own direction, since a resumed search may mix them.
         return self.ensemble_.outputs(examples)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from gnnauto.automl.baseline_choice import choose_baselines, is_affordable, least_seconds
 from gnnauto.automl.costs import overrun_allowed, refuse_budget
-from gnnauto.automl.ensemble import MEMBER_CELLS, SCORER_CALLS
+from gnnauto.automl.ensemble import FEWEST_CALLS, MEMBER_CELLS, SCORER_CALLS
 from gnnauto.automl.evaluation import FoldEvaluator
 from gnnauto.automl.networks import (
     as_point,
@@ -65,7 +65,6 @@ class AutoSearch(Search):
         self.useful_epochs = _USEFUL_PASSES if self.facts.batched else _USEFUL_EPOCHS
         self.cost_limit = math.inf
         self.noise: float | None = None
-        self.scoring_seconds = 0.0
         self.comparison = EdgeComparison(job)
         self.started_twins: list[Trial] = []
         self._restore()
@@ -165,7 +164,7 @@ class AutoSearch(Search):
         layer = next(each for each in layers if not isinstance(each, int))
         if layer not in self.suits_graphs:
             try:
-                for graph in {fold.train.X.graph for fold in self.job.folds}:
+                for graph in {part.X.graph for fold in self.job.folds for part in fold}:
                     layer.check_suits(graph)
                 self.suits_graphs[layer] = True
             except UnstableFilterError:
@@ -263,20 +262,20 @@ class AutoSearch(Search):
             self.folder.discard_models(other)
         if trial.outputs is None:
             return
-        started = time.perf_counter()
-        self.job.scorer(trial.outputs)
-        seconds = time.perf_counter() - started
-        self.scoring_seconds = min(self.scoring_seconds or seconds, seconds)
-        if ranked and ranked[0] is trial:
-            self.noise = self.job.scorer.standard_error(trial.outputs)
+        scorer = self.job.scorer
+        if not scorer.seconds:  # a worker scored it
+            scorer(trial.outputs)
+        if ranked and ranked[0] is trial and scorer.has_time_for(FEWEST_CALLS):
+            self.noise = scorer.standard_error(trial.outputs)
 
     def time_to_finish(self) -> float:
         cells = len(self.job.held_out.y) * self.job.task.n_outputs
         calibrating = 3e-6 * cells + 5e-7 * min(cells, MEMBER_CELLS) * len(self.trials)
-        needed = 0.3 + calibrating + SCORER_CALLS * self.scoring_seconds
+        needed = 0.3 + calibrating + SCORER_CALLS * self.job.scorer.seconds
         return max(min(needed, 0.08 * (self.clock.budget or 0.0)), self._time_to_combine())
 
     def _time_to_combine(self) -> float:
         """Return the seconds that even a hurried ensemble and verdict take."""
         cells = len(self.job.held_out.y) * self.job.task.n_outputs
-        return 3e-8 * cells * (3 + sum(trial.outputs is not None for trial in self.trials))
+        n_outputs = sum(trial.outputs is not None for trial in self.trials)
+        return 3e-8 * cells * (3 + n_outputs) + 5 * self.job.scorer.seconds

@@ -32,6 +32,8 @@ _MAX_MEMBERS = 20
 # The held-out outputs by which a member, and the whole, are calibrated.
 MEMBER_CELLS, _ENSEMBLE_CELLS = 60_000, 600_000
 SCORER_CALLS = _N_BAGS * _N_STEPS * (_SHORT_LIST + 1) + 100
+# With no time for so many calls of the scorer, the best trial stands alone.
+FEWEST_CALLS = 12
 
 
 @dataclass
@@ -100,13 +102,18 @@ def build_ensemble(
 ) -> tuple[Ensemble, float, dict[Any, float]]:
     """Return the ensemble of trials (best first), its held-out score, and each key's weight."""
     scorer, task = evaluator.scorer, evaluator.task
+    is_quick = scorer.has_time_for(FEWEST_CALLS)
     raw: list[Any] = [trial.outputs for trial in trials]
     calibrations = [scorer.calibrate(outputs, MEMBER_CELLS) for outputs in raw]
     predictions = np.stack(
         [task.adjusted(outputs, *each) for outputs, each in zip(raw, calibrations, strict=True)]
     )
     deadline = max(evaluator.clock.deadline, time.time()) + 1
-    weights = choose_weights(predictions, scorer, evaluator.seed, lambda: time.time() > deadline)
+    weights = np.eye(len(trials))[0]
+    if is_quick:
+        weights = choose_weights(
+            predictions, scorer, evaluator.seed, lambda: time.time() > deadline
+        )
     n_labels = [len(fold.train.y) for fold in evaluator.folds]
     members = [
         Member(trial.family, trial.models, float(weight), power, n_labels, odds)
@@ -117,11 +124,8 @@ def build_ensemble(
     power, odds = Scorer(None, task, evaluator.held_out).calibrate(blend, _ENSEMBLE_CELLS)
     blend = task.adjusted(blend, power, odds)
     factors = evaluator.decision_odds
-    if (
-        evaluator.scoring is not None
-        and evaluator.class_weight is None
-        and task.gives_probabilities
-    ):
+    is_up_to_scorer = evaluator.scoring is not None and evaluator.class_weight is None
+    if is_up_to_scorer and is_quick and task.gives_probabilities:
         factors = scorer.decision_odds(blend)
     ensemble = Ensemble(
         sorted((each for each in members if each.weight), key=lambda each: -each.weight),

@@ -1,5 +1,6 @@
 """One of AutoGNN's trials: a network or a baseline, trained and scored on every fold."""
 
+import math
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -106,7 +107,8 @@ class FoldEvaluator:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.scoring, self.task, self.held_out, self.class_weights)
+        spare = 0.5 + 0.08 * (self.clock.budget or math.inf)
+        return Scorer(self.scoring, self.task, self.held_out, self.class_weights, spare)
 
     @cached_property
     def tables(self) -> list[FeatureTable]:

@@ -171,6 +171,8 @@ class GraphEstimator(
         }
         with cache_limit(self._spare_memory()):
             self.architecture_.graph_layer.check_suits(training.X.graph)
+            if validation is not None:
+                self.architecture_.check_suits(validation.X)
             self._train(config, plan, training, validation, balance)
 
     def _hold_out(self, given: Config, data: Labelled) -> tuple[Labelled, Labelled | None, float]:
@@ -349,17 +351,19 @@ class GraphEstimator(
         if not len(examples):
             width = architecture.embedding_width if embed else self.task_.n_outputs
             return np.zeros((0, width), np.float32)
+        graph, asked = examples.graph, examples.node_positions
         if warn:
-            self.encoder_.warn_of_changes(examples.graph)
+            self.encoder_.warn_of_changes(graph, asked)
         if warn and self.edge_encoder_ is not None:
-            self.edge_encoder_.warn_of_changes(examples.graph)
+            self.edge_encoder_.warn_of_changes(graph, asked)
         with cache_limit(parse_size(self.config_["memory_limit"] or math.inf)):
+            architecture.check_suits(examples)
             return run_network(
                 architecture,
                 self.weights_,
-                self.feeder(examples.graph),
+                self.feeder(graph),
                 examples.positions,
-                most_nodes=self._most_nodes(examples.graph),
+                most_nodes=self._most_nodes(graph),
                 embed=embed,
             )
 

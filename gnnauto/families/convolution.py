@@ -9,7 +9,7 @@ import numpy as np
 
 from gnnauto import ops
 from gnnauto.graph import Graph
-from gnnauto.graph.operators import Operator
+from gnnauto.graph.operators import Operator, Reached
 from gnnauto.ops import NO_DROPOUT, Dropout, Sparse, Tensor
 
 Weights = Mapping[str, Tensor]
@@ -112,8 +112,8 @@ class Convolution:
         """
         raise NotImplementedError
 
-    def check_suits(self, graph: Graph) -> None:
-        """Refuse a graph on which the layer cannot be trained."""
+    def check_suits(self, graph: Graph, reached: Reached | None = None) -> None:
+        """Refuse a graph on which the layer cannot be trained or, given `reached`, be run."""
 
     def pieces(self, weights: Weights, width: int, widest: int) -> Iterator[Piece]:
         """`apply` on a whole graph, cut so that projections are about `widest` columns.

@@ -29,6 +29,10 @@ class Neighbours(Operator):
     aggregate: str
     weight_unit: float
 
+    @property
+    def mark(self) -> str:
+        return f"{self.aggregate}_of_neighbours"
+
     def build(self, graph: Graph) -> sp.csr_array:
         adjacency = graph.incoming_weights
         if self.aggregate == "mean":

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from gnnauto.graph import Graph
 from gnnauto.graph.arrays import sample_rows
 
 # With fewer values than this, in training or later, nothing is said.
@@ -24,6 +25,23 @@ Cells = tuple[Hashable, np.ndarray, np.ndarray]
 def rows_to_watch(n_rows: int, width: float) -> np.ndarray:
     """Choose a sample whose cost does not grow with the graph."""
     return sample_rows(n_rows, int(np.clip(_SAMPLE_VALUES / max(width, 1), 100, _SAMPLE_ROWS)))
+
+
+def groups_to_watch(rows: np.ndarray, asked: np.ndarray | None, width: float) -> list[np.ndarray]:
+    """Give samples of all the rows and of those asked about, where there are enough to tell."""
+    groups = [rows] if asked is None or len(asked) == len(rows) else [rows, np.unique(asked)]
+    return [each[rows_to_watch(len(each), width)] for each in groups if len(each) >= MIN_VALUES]
+
+
+def edges_to_watch(graph: Graph, asked: np.ndarray | None, width: float) -> list[np.ndarray]:
+    """As `groups_to_watch`, for all entries of ``graph.incoming`` and those of the nodes asked."""
+    edges = graph.incoming
+    samples = [rows_to_watch(edges.nnz, width)]
+    if asked is not None and len(asked) < graph.n_nodes:
+        is_asked = np.bincount(asked, minlength=graph.n_nodes) > 0
+        entries = np.flatnonzero(np.repeat(is_asked, np.diff(edges.indptr)))
+        samples += groups_to_watch(entries, None, width)
+    return samples
 
 
 class NumberProfile:

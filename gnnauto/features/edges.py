@@ -12,8 +12,10 @@ from sklearn.base import BaseEstimator
 from gnnauto.features.changes import (
     MIN_VALUES,
     Cells,
+    Changes,
     NumberProfile,
     Profile,
+    edges_to_watch,
     rows_to_watch,
     warn_of,
 )
@@ -93,13 +95,19 @@ class EdgeEncoder(BaseEstimator):
         blocks += [_tag_shares(table, tags) for tags in self.tags_]
         return join_blocks(blocks, sparse=False)
 
-    def warn_of_changes(self, graph: Graph) -> None:
-        """Warn of columns that are blank, unseen or on another scale, in enough edges to tell."""
+    def warn_of_changes(self, graph: Graph, asked: np.ndarray | None = None) -> None:
+        """Warn of columns that are blank, unseen or on another scale, in enough edges to tell.
+
+        The edges that lead to the nodes at the positions `asked` are also judged apart.
+        """
         if self.profile_ is None or graph.n_edges < MIN_VALUES:
             return
         if graph.edge_features_key != self.profile_.key:
-            sample = self._sample(self._checked(graph.edge_table))
-            warn_of(self.profile_.changes(*sample), "edge features")
+            table = self._checked(graph.edge_table)
+            changes: Changes = {}
+            for entries in edges_to_watch(graph, asked, self.n_features_out_):
+                changes |= self.profile_.changes(*self._sample(table.take(entries)))
+            warn_of(changes, "edge features")
 
     def _choose_columns(self, table: EdgeTable) -> None:
         filled = ~np.isnan(table.numbers).all(axis=0)

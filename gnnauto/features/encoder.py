@@ -11,8 +11,10 @@ from sklearn.base import BaseEstimator
 from gnnauto.features.changes import (
     MIN_VALUES,
     Cells,
+    Changes,
     NumberProfile,
     Profile,
+    groups_to_watch,
     rows_to_watch,
     warn_of,
 )
@@ -140,26 +142,31 @@ class FeatureEncoder(BaseEstimator):
             )
         return join_blocks(blocks, self.sparse_)
 
-    def warn_of_changes(self, graph: Graph) -> None:
-        """Warn of columns that are blank, unseen or on another scale, in enough rows to tell."""
+    def warn_of_changes(self, graph: Graph, asked: np.ndarray | None = None) -> None:
+        """Warn of columns that are blank, unseen or on another scale, in enough rows to tell.
+
+        The nodes at the positions `asked` are also judged apart, since old ones may outnumber them.
+        """
+        if self.profile_ is None or graph.features_key == self.profile_.key:
+            return
         # The anchored nodes are the training rows.
-        first = graph.n_anchored or 0
-        if self.profile_ is None or graph.n_nodes - first < MIN_VALUES:
-            return
-        if graph.features_key == self.profile_.key:
-            return
-        rows = first + rows_to_watch(graph.n_nodes - first, self.values_per_row_)
+        everyone = np.arange(graph.n_anchored or 0, graph.n_nodes)
+        changes: Changes = {}
+        for rows in groups_to_watch(everyone, asked, self.values_per_row_):
+            changes |= self._changes(self.profile_, graph, rows)
+        warn_of(changes, "features", by_position=self.table_ is None)
+
+    def _changes(self, profile: Profile, graph: Graph, rows: np.ndarray) -> Changes:
         if self.table_ is not None:
-            warn_of(self.profile_.changes(*self._table_sample(graph, rows)), "features")
-            return
+            return profile.changes(*self._table_sample(graph, rows))
         self._check_count(graph)
-        features, columns = graph.features, np.array(self.profile_.numbers.names, np.intp)
+        features, columns = graph.features, np.array(profile.numbers.names, np.intp)
         is_frame = isinstance(features, pd.DataFrame)
         sample = _frame_numbers(features.iloc[rows]) if is_frame else features[rows]
-        changes = self.profile_.changes(dense(sample[:, columns]).astype(np.float64), [])
+        changes = profile.changes(dense(sample[:, columns]).astype(np.float64), [])
         if is_frame:
-            changes = {features.columns[column]: fault for column, fault in changes.items()}
-        warn_of(changes, "features", by_position=True)
+            return {features.columns[column]: fault for column, fault in changes.items()}
+        return changes
 
     def _profile(self, graph: Graph) -> Profile | None:
         rows = rows_to_watch(graph.n_nodes, self.values_per_row_)

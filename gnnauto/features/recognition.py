@@ -1,9 +1,9 @@
 """Which nodes of a later graph are those of a training graph.
 
 An id alone does not tell: row numbers come back in every graph. So each node gives evidence, as a
-log likelihood ratio: its features are the same or not, or it still hears sources that it heard
-in training. A node is judged by its own evidence and that of nodes with a path to it, so nothing
-else in the graph can change the answer.
+log likelihood ratio: its features are the same, alike or neither, and it still hears sources that
+it heard in training. A node is judged by its own evidence and that of nodes with a path to it, so
+nothing else in the graph can change the answer.
 """
 
 import json
@@ -27,6 +27,9 @@ _CONVINCING = np.log(500)
 _CHANGED, _DROPPED = 0.1, 0.2
 # Unrelated graphs share more edges than random ones, since both may link nearby numbers.
 _LEAST_CHANCE = 0.15
+# Features are alike if under this share of training nodes lies between them. Updated records are
+# alike this much more often than chance, and fresh readings are not.
+_NEAR, _STAYS_NEAR = 0.15, 0.45
 _N_WITNESSES, _N_HOPS = 4, 8
 # A transformer's arithmetic may move the last bits of a float32.
 _TOLERANCE = 1e-5
@@ -92,15 +95,18 @@ class KnownNodes:
 def _recognise(known: KnownNodes, graph: Graph, signatures: np.ndarray | None) -> Recognition:
     namesakes = match_ids(known.ids, graph)
     is_same, is_unrelated = np.zeros(graph.n_nodes, bool), False
+    are_alike: Any = True
     if known.signatures is not None and signatures is not None:
         evidence = _feature_evidence(known.signatures, signatures, namesakes)
         is_same = (evidence > 0) & (_pooled(graph, evidence) > _CONVINCING)
+        if not known.by_features_alone:
+            are_alike = _pooled(graph, _likeness(known.signatures, signatures, namesakes)) > 0
     if not known.by_features_alone:
         pooled = _pooled(graph, _edge_evidence(known, graph, namesakes)) * (namesakes >= 0)
         if known.numbered:  # of a node that heard nobody, there is nothing to check
             is_same |= np.where(known.degrees[namesakes] > 0, pooled > 0, pooled >= 0)
         else:
-            is_same |= pooled > -_CONVINCING
+            is_same |= are_alike & (pooled > -_CONVINCING)
         is_unrelated = bool((pooled[~is_same] < 0).any() and not (pooled > 0).any())
     return Recognition(namesakes, np.where(is_same, namesakes, -1), is_unrelated)
 
@@ -115,6 +121,23 @@ def _feature_evidence(fitted: np.ndarray, found: np.ndarray, namesakes: np.ndarr
     by_chance = np.maximum((n_alike - 1) / len(fitted), 1e-4)
     if_same = 1 - _CHANGED * (1 - by_chance)
     return (namesakes >= 0) * np.log(np.where(agrees, if_same / by_chance, _CHANGED))
+
+
+def _likeness(fitted: np.ndarray, found: np.ndarray, namesakes: np.ndarray) -> np.ndarray:
+    """Whether each node's features are near its namesake's, by rank among the training nodes."""
+    ordered = np.sort(fitted)
+
+    def rank(values: np.ndarray) -> np.ndarray:
+        slack = _TOLERANCE * (1 + np.abs(values))
+        ends = np.searchsorted(ordered, values - slack), np.searchsorted(ordered, values + slack)
+        return (ends[0] + ends[1]) / (2 * len(ordered))
+
+    now, ranks = rank(found), rank(ordered)
+    n_near = np.searchsorted(ranks, now + _NEAR, "right") - np.searchsorted(ranks, now - _NEAR)
+    by_chance = np.maximum(n_near, 1) / len(ordered)
+    is_near = np.abs(now - rank(fitted)[namesakes]) <= _NEAR
+    odds = np.where(is_near, 1 + _STAYS_NEAR * (1 - by_chance) / by_chance, 1 - _STAYS_NEAR)
+    return (namesakes >= 0) * np.log(odds)
 
 
 def _edge_evidence(known: KnownNodes, graph: Graph, namesakes: np.ndarray) -> np.ndarray:

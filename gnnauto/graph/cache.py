@@ -31,9 +31,7 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit the lock held
     )
 
 
-def remember(
-    key: Callable[..., Hashable], *, entries: int, **_: Any
-) -> Callable[[_Function], _Function]:
+def remember(key: Callable[..., Hashable], *, entries: int) -> Callable[[_Function], _Function]:
     """Keep a function's latest results: at most `entries`, within the budget that all share."""
 
     def decorate(function: Any) -> Any:

@@ -33,6 +33,11 @@ class Examples:
         return self._positions
 
     @property
+    def node_positions(self) -> np.ndarray | None:
+        """The positions if they are those of nodes, and None for whole graphs."""
+        return None if self.pools else self._positions
+
+    @property
     def shape(self) -> tuple[int, int]:
         """The number of rows and of node features."""
         return len(self), self._graph.n_features

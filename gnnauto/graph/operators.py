@@ -1,6 +1,6 @@
 """The sparse matrices along which each family passes messages: row i lists what node i hears."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -19,6 +19,9 @@ _MOST_GAIN = 30  # of a Chebyshev term over the first; five terms stay under it 
 ALWAYS_STABLE_TERMS = 5
 _ENTRIES_PER_BAND = 2**20  # float64 temporaries are made for so many edges at a time
 
+# Gives the mask of the nodes whose outputs are needed. It is called only if that matters.
+Reached = Callable[[], np.ndarray]
+
 
 class UnstableFilterError(ValueError):
     """A Chebyshev filter would blow up on this directed graph."""
@@ -31,6 +34,11 @@ class Operator:
     def build(self, graph: Graph) -> sp.csr_array:
         """A float32 matrix with sorted rows, each of which depends on nothing far away."""
         raise NotImplementedError
+
+    @property
+    def mark(self) -> str:
+        """What tells a Keras layer that prepared edges are its own kind."""
+        return type(self).__name__
 
     def scale_up(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """The values of sampled entries, each of which stands for `shares` entries."""
@@ -71,6 +79,8 @@ def with_diagonal(matrix: sp.csr_array, diagonal: np.ndarray) -> sp.csr_array:
 @dataclass(frozen=True)
 class AttentionEdges(Operator):
     """The logarithm of each edge's weight over its target's mean, which is the loop's weight."""
+
+    mark = ""  # saved Keras models have no input for one
 
     def build(self, graph: Graph) -> sp.csr_array:
         matrix = with_diagonal(graph.incoming, np.ones(graph.n_nodes))
@@ -113,6 +123,7 @@ class ScaledLaplacian(Operator):
     direction: str = "forward"
     max_degree: float | None = None
     """For laplacian="none": λmax is twice this, or twice a node's own degree if that is more."""
+    mark = ""  # saved Keras models have no input for one
 
     def __post_init__(self) -> None:
         if self.laplacian not in LAPLACIANS:
@@ -132,25 +143,23 @@ class ScaledLaplacian(Operator):
         diagonal, neighbours = _laplacian_parts(adjacency, self.laplacian, -factors, np.float32)
         return with_diagonal(neighbours, diagonal * factors - 1)
 
-    def check_stable(self, graph: Graph, n_terms: int) -> None:
+    def check_stable(self, graph: Graph, n_terms: int, reached: Reached | None = None) -> None:
         """Refuse so many terms that they grow out of hand, as they can along one-way edges."""
         if n_terms <= ALWAYS_STABLE_TERMS or not self._heard(graph).directed:
             return
-        matrix = message_matrix(self, graph)
-        previous = np.random.default_rng(0).choice(
-            np.array([-1, 1], np.float32), (graph.n_nodes, 2)
-        )
-        current = matrix @ previous
-        limit = _MOST_GAIN * max(1, np.abs(current).max())
-        for term in range(2, n_terms):
-            previous, current = current, 2 * (matrix @ current) - previous
-            if term >= ALWAYS_STABLE_TERMS and np.abs(current).max() > limit:
-                raise UnstableFilterError(
-                    f"A Chebyshev filter with K={n_terms} is not stable on this directed graph: "
-                    f"its terms grow over {_MOST_GAIN}-fold along the one-way edges. Use K={term} "
-                    'or less, or another family, or pass direction="ignore" to filter on the '
-                    "undirected graph, where a node also hears its targets."
-                )
+        # A trained filter gets room, to outlast small changes to its graph.
+        limit = _MOST_GAIN if reached is None else 3 * _MOST_GAIN
+        n_stable = _stable_terms(self, graph, n_terms, limit)
+        if reached is not None and n_stable.min() < n_terms:
+            n_stable = n_stable[reached()]
+        if n_stable.min() < n_terms:
+            raise UnstableFilterError(
+                f"A Chebyshev filter with K={n_terms} is not stable on this directed graph: "
+                f"its terms grow over {limit}-fold along the one-way edges. Fit with "
+                f"K={n_stable.min()} or less, or another family, or with "
+                'direction="ignore" to filter on the undirected graph, where a node also hears '
+                "its targets."
+            )
 
     def _heard(self, graph: Graph) -> Graph:
         # New rows of a k-NN graph hear the training rows, and must not be heard back.
@@ -197,6 +206,20 @@ class ScaledLaplacian(Operator):
                 + (', or direction="ignore".' if one_way else ".")
             )
         return given
+
+
+@remember(lambda operator, graph, *sizes: (operator, graph.structure_key, sizes), entries=4)
+def _stable_terms(operator: ScaledLaplacian, graph: Graph, n_terms: int, gain: int) -> np.ndarray:
+    """For each node, how many of the terms magnify random signs by less than `gain`."""
+    matrix, n_stable = message_matrix(operator, graph), np.full(graph.n_nodes, n_terms, np.int32)
+    previous = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (graph.n_nodes, 2))
+    current = matrix @ previous
+    limit = gain * max(1, np.abs(current).max())
+    for term in range(2, n_terms):
+        previous, current = current, np.clip(2 * (matrix @ current) - previous, -1e20, 1e20)
+        if term >= ALWAYS_STABLE_TERMS:
+            n_stable[(np.abs(current).max(axis=1) > limit) & (n_stable > term)] = term
+    return n_stable
 
 
 def normalised(

@@ -13,6 +13,8 @@ from gnnauto.graph.blocks import member_arrays, sparse_arrays
 from gnnauto.graph.operators import message_matrix
 from gnnauto.ops import Sparse, Tensor
 
+_MARKED = "made_for_"
+
 
 def check_count(name: str, value: Any) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
@@ -73,7 +75,7 @@ class GraphLayer(keras.layers.Layer):
     def prepare(self, graph: Any, edge_features: np.ndarray | None = None) -> dict[str, Tensor]:
         """Give the graph's edges as this layer takes them: a dict of tensors.
 
-        The result also serves other layers of the same class and Laplacian. Given `Nodes`, it
+        The result also serves other layers of the same class and operator. Given `Nodes`, it
         holds their whole graph, and tells :class:`SelectNodes` to pick them. Given a list of
         graphs, it holds their disjoint union, for :class:`Readout`. `edge_features`, such as
         scaled ones, take the place of ``graph.edge_features``.
@@ -88,6 +90,7 @@ class GraphLayer(keras.layers.Layer):
         operator, ordered = self.convolution.operator, self.convolution.ordered_edges
         arrays = sparse_arrays(message_matrix(operator, graph), ordered=ordered)
         arrays["selected"] = examples.positions.astype(np.int32)
+        arrays |= {name: np.zeros(1, np.int32) for name in self._marks()}
         if graph.offsets is not None:
             arrays |= member_arrays(np.diff(graph.offsets))
         given = graph.edge_features if edge_features is None else edge_features
@@ -100,6 +103,10 @@ class GraphLayer(keras.layers.Layer):
                 )
             arrays["features"] = operator.edge_features(graph, given)
         return {name: keras.ops.convert_to_tensor(array) for name, array in arrays.items()}
+
+    def _marks(self) -> list[str]:
+        mark = self.convolution.operator.mark
+        return [_MARKED + mark] if mark else []
 
     def build(self, input_shape: Any) -> None:
         self._width = self._input_width(input_shape)
@@ -147,7 +154,8 @@ class GraphLayer(keras.layers.Layer):
     def checked(self, inputs: Any, width: int) -> tuple[Tensor, Sparse]:
         """Give the features as a tensor and the edges, if they suit each other and this layer."""
         features, edges = inputs
-        if ("t_order" in edges) != self.convolution.ordered_edges:
+        marks = [name for name in edges if name.startswith(_MARKED)]
+        if ("t_order" in edges) != self.convolution.ordered_edges or marks != self._marks():
             raise ValueError(
                 f"These edges were prepared by another kind of layer. Get them from "
                 f"{type(self).__name__}.prepare(graph)."

@@ -11,6 +11,7 @@ import numpy as np
 from gnnauto import ops
 from gnnauto.families.base import Family, NetworkOptions, Rates
 from gnnauto.families.convolution import Convolution, Noise, Weight, Weights
+from gnnauto.graph import Examples
 from gnnauto.network.readout import Pooling
 from gnnauto.network.stage import Stage, within
 from gnnauto.ops import NO_DROPOUT, Dropout, Sparse, Tensor
@@ -68,6 +69,21 @@ class Architecture:
     @property
     def hops(self) -> int:
         return sum(stage.hops for stage in self.stages)
+
+    def check_suits(self, examples: Examples) -> None:
+        """Refuse examples on whose part of the graph the trained layers would blow up."""
+        graph = examples.graph
+
+        def reached() -> np.ndarray:
+            steps = np.zeros(graph.n_nodes + 1)
+            for ends, step in zip(examples.node_ranges, (1, -1), strict=True):
+                np.add.at(steps, ends, step)
+            mask = steps.cumsum()[:-1] > 0
+            for _ in range(self.hops - self.graph_layer.hops):
+                mask[graph.incoming[mask].indices] = True
+            return mask
+
+        self.graph_layer.check_suits(graph, reached)
 
     @property
     def n_seeds(self) -> int:

@@ -300,6 +300,11 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         return self._best().classes_
 
     @property
+    def table_options_(self) -> dict[str, Any]:
+        """How the tables that the best estimator was fitted on were read."""
+        return self._best().table_options_
+
+    @property
     def n_features_in_(self) -> int:
         """The number of features that the best estimator was fitted on."""
         return self._best().n_features_in_

@@ -1,6 +1,7 @@
 """Scores of held-out predictions, and how far chance alone would move them."""
 
 import math
+import time
 import warnings
 from collections.abc import Callable
 from functools import cached_property
@@ -12,17 +13,28 @@ from gnnauto.tasks.base import Task
 from gnnauto.tasks.calibration import Calibration
 from gnnauto.tasks.labelled import Labelled
 
+_FEWEST_SWAPS = 10
+
 
 class Scorer:
     """Scores a task's outputs for a fixed set of labelled examples.
 
     With ``scoring=None`` the score is weighted as the training loss is. ``class_weights`` has an
-    entry for each class, and is for that task alone.
+    entry for each class, and is for that task alone. An estimate of noise aims to take no more
+    than ``spare_seconds``.
     """
 
     def __init__(
-        self, scoring: Any, task: Task, data: Labelled, class_weights: np.ndarray | None = None
+        self,
+        scoring: Any,
+        task: Task,
+        data: Labelled,
+        class_weights: np.ndarray | None = None,
+        spare_seconds: float = math.inf,
     ) -> None:
+        self.spare_seconds = spare_seconds
+        # What the quickest call took.
+        self.seconds = 0.0
         self.scoring = scoring
         self.task = task
         self.data = data
@@ -46,7 +58,16 @@ class Scorer:
 
     def __call__(self, outputs: np.ndarray, rows: np.ndarray | None = None) -> float:
         """Score the outputs, which have one row for each of ``rows`` (default: all)."""
-        chosen = slice(None) if rows is None else rows
+        started = time.perf_counter()
+        score = self._score(outputs, slice(None) if rows is None else rows)
+        seconds = time.perf_counter() - started
+        self.seconds = min(self.seconds or seconds, seconds)
+        return score
+
+    def has_time_for(self, n_calls: int) -> bool:
+        return n_calls * self.seconds <= self.spare_seconds
+
+    def _score(self, outputs: np.ndarray, chosen: Any) -> float:
         if self.scoring is None or self.scoring == self.task.default_scoring:
             weights = self.weights[chosen] if self.scoring is None else np.ones(len(outputs))
             return self.task.default_score(self.ideal[chosen], outputs, weights)
@@ -116,8 +137,12 @@ class Scorer:
         """
         rng = np.random.default_rng(0)
         leads = []
-        for _ in range(int(np.clip(1e6 // outputs.size, 10, 50))):
+        for _ in range(int(np.clip(1e6 // outputs.size, _FEWEST_SWAPS, 50))):
             swapped = rng.random((len(outputs), 1)) < 0.5
             first, second = np.where(swapped, rival, outputs), np.where(swapped, outputs, rival)
             leads.append(self(first) - self(second))
-        return float(np.sqrt(np.mean(np.square(np.nan_to_num(leads)))))
+            if len(leads) > 1 and not self.has_time_for(2 * len(leads) + 2):
+                break
+        # A few swaps may understate it.
+        doubt = math.sqrt(max(1, _FEWEST_SWAPS / len(leads)))
+        return doubt * float(np.sqrt(np.mean(np.square(np.nan_to_num(leads)))))

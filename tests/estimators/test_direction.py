@@ -29,3 +29,15 @@ def test_a_long_filter_is_taken_where_it_is_stable():
     pairs = Graph(np.eye(30)[:, :3], edges=np.arange(30).reshape(-1, 2), directed=True)
     model = ChebNetClassifier(filter="interpolated", max_epochs=1).fit(pairs, np.arange(30) % 2)
     assert model.config_["K"] == 11
+
+
+def test_a_trained_filter_is_refused_only_for_nodes_where_it_would_blow_up():
+    pairs, chain = np.arange(30).reshape(-1, 2), [(i, i + 1) for i in range(30, 59)]
+    x, y = np.eye(3)[np.arange(60) % 3], np.arange(60) % 2
+    first, later = (Graph(x, edges=each, directed=True) for each in (pairs, [*pairs, *chain]))
+    model = ChebNetClassifier(filter="interpolated", max_epochs=1).fit(first, y)
+    np.testing.assert_allclose(model.predict_proba(later[:30]), model.predict_proba(first[:30]))
+    with pytest.raises(UnstableFilterError, match="Fit with K="):
+        model.predict(later[50:])
+    with pytest.raises(UnstableFilterError):
+        model.fit(first[:30], y[:30], X_val=later[50:], y_val=y[50:])

@@ -45,6 +45,17 @@ def check(request):
     return lambda features: encoder.warn_of_changes(build(features))
 
 
+@pytest.mark.parametrize(("kind", "build"), [(FeatureEncoder, on_nodes), (EdgeEncoder, on_edges)])
+def test_the_nodes_asked_about_are_judged_apart_from_the_old_ones(kind, build):
+    old, new = table(0), table(1)[:30]
+    encoder = kind().fit(build(old))
+    asked = np.arange(len(old), len(old) + len(new))
+    encoder.warn_of_changes(build(pd.concat([old, new], ignore_index=True)), asked)
+    grown = build(pd.concat([old, new.assign(kg=new["kg"] * 1000)], ignore_index=True))
+    with pytest.warns(UserWarning, match="'kg' is on another scale"):
+        encoder.warn_of_changes(grown, asked)
+
+
 @pytest.mark.parametrize(
     ("name", "change", "fault"),
     [

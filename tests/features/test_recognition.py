@@ -35,11 +35,21 @@ def test_a_new_graph_with_row_numbers_has_new_nodes(kind, n):
 
 
 @pytest.mark.parametrize("kind", ["numbers", "flags"])
-def test_the_same_edges_with_other_features_are_the_same_nodes_only_by_name(kind):
-    old, edges = make(kind, 0)
-    assert (same_nodes(old, make(kind, 1, edges=edges)[0]) < 0).all()
+@pytest.mark.parametrize(
+    "ids", [np.arange(N), np.arange(N) + 10_000, np.char.add("n", np.arange(N).astype(str))]
+)
+def test_the_same_mesh_with_new_readings_has_new_nodes(kind, ids):
+    edges = ids[make(kind, 0)[1]]
+    old, new = (make(kind, seed, edges=edges, ids=ids)[0] for seed in (0, 1))
+    assert (same_nodes(old, new) < 0).all()
+
+
+def test_updated_records_are_the_same_nodes_only_by_name():
+    old, edges = make("numbers", 0)
+    updated = old.features + 0.1 + 0.3 * np.random.default_rng(1).normal(size=(N, 2))
+    assert (same_nodes(old, Graph(updated, edges=edges)) < 0).all()
     names = np.char.add("node", np.arange(N).astype(str))
-    old, new = (make(kind, seed, edges=names[edges], ids=names)[0] for seed in (0, 1))
+    old, new = (Graph(each, edges=names[edges], ids=names) for each in (old.features, updated))
     assert_array_equal(same_nodes(old, new), np.arange(N))
 
 

@@ -1,5 +1,7 @@
 """The layers in a user's own Keras model."""
 
+from itertools import permutations
+
 import keras
 import networkx as nx
 import numpy as np
@@ -10,7 +12,7 @@ import tensorflow as tf
 from gnnauto import GATClassifier, Graph
 from gnnauto.datasets import make_fraud_rings
 from gnnauto.graph import Graphs
-from gnnauto.layers import ChebConv, GATConv, GraphDataset, Readout, SelectNodes
+from gnnauto.layers import ChebConv, GATConv, GCNConv, GraphDataset, Readout, SAGEConv, SelectNodes
 
 LAYERS = {
     "gat": lambda units, **options: GATConv(units, 2, "mean", 0.2, value_dropout=0.1, **options),
@@ -114,8 +116,10 @@ def test_only_the_target_of_a_directed_edge_hears(pair, expected):
 
 def test_misuse_is_named():
     graph, x = Graph(edges=[(0, 1), (1, 2)]), np.ones((3, 2), np.float32)
-    with pytest.raises(ValueError, match="another kind of layer"):
-        ChebConv(2)([x, GATConv(2).prepare(graph)])
+    kinds = [GATConv(2), ChebConv(2), GCNConv(2), SAGEConv(2), SAGEConv(2, aggregate="sum")]
+    for layer, other in permutations(kinds, 2):
+        with pytest.raises(ValueError, match="another kind of layer"):
+            layer([x, other.prepare(graph)])
     with pytest.raises(ValueError, match=r"\[features, edges\]"):
         GATConv(2)(x)
     with pytest.raises(ValueError, match="3 nodes, got 2"):

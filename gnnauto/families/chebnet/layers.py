@@ -20,7 +20,7 @@ from gnnauto.families.convolution import (
     runs,
 )
 from gnnauto.graph import Graph
-from gnnauto.graph.operators import ScaledLaplacian
+from gnnauto.graph.operators import Reached, ScaledLaplacian
 from gnnauto.ops import Sparse, Tensor
 
 FILTER_STARTS = ("flat", "low-pass")
@@ -48,8 +48,8 @@ class Spectral(Convolution):
     def hops(self) -> int:
         return self.K - 1
 
-    def check_suits(self, graph: Graph) -> None:
-        self.operator.check_stable(graph, self.K)
+    def check_suits(self, graph: Graph, reached: Reached | None = None) -> None:
+        self.operator.check_stable(graph, self.K, reached)
 
     def terms(self, x: np.ndarray, edges: Sparse) -> Iterator[np.ndarray]:
         previous = None

@@ -22,6 +22,7 @@ _REPEATS = 10
 # A column of a sparse matrix with fewer values tells nothing.
 _FEWEST_VALUES = 4
 _CHUNK_VALUES = 2**20
+_SCREENED_CHARACTERS, _TRIED_CHARACTERS, _FEWEST_TEXTS = 2**17, 2**21, 200
 
 
 class Inputs(NamedTuple):
@@ -54,8 +55,9 @@ def node_inputs(examples: Examples, only: Collection[Hashable] | None) -> Iterat
     rows = np.arange(len(positions))
     if isinstance(features, pd.DataFrame):
         frame = features if only is None else features.loc[:, [name in only for name in features]]
-        for names, values in _read_frame(frame.iloc[positions]):
-            yield Inputs(COLUMN, names, values, rows)
+        most_characters = _SCREENED_CHARACTERS if only is None else _TRIED_CHARACTERS
+        for names, values in _read_frame(frame.iloc[positions], most_characters):
+            yield Inputs(COLUMN, names, values, rows[: values.shape[0]])
     elif sp.issparse(features) or (features is not None and only is None):
         yield Inputs(COLUMN, range(features.shape[1]), features[positions], rows)
     elif features is not None:
@@ -102,7 +104,8 @@ def category_codes(column: pd.Series) -> np.ndarray:
     return np.where(np.append(is_gap, True)[codes], -1, codes)
 
 
-def _read_frame(frame: pd.DataFrame) -> Iterator[tuple[list[Hashable], Any]]:
+def _read_frame(frame: pd.DataFrame, most_characters: int) -> Iterator[tuple[list[Hashable], Any]]:
+    """Give names, and their values for all rows or, of long text, for the first ones."""
     is_number = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
     numbers = frame.loc[:, is_number]
     yield list(numbers), numbers.to_numpy(np.float64, na_value=np.nan)
@@ -113,8 +116,13 @@ def _read_frame(frame: pd.DataFrame) -> Iterator[tuple[list[Hashable], Any]]:
             continue
         codes = category_codes(column)
         others[name] = np.where(codes < 0, np.nan, codes + 1)
-        if codes.max() * _REPEATS > len(codes) and (encoded := _encode(column)) is not None:
-            yield [name] * encoded.shape[1], encoded
+        if codes.max() * _REPEATS > len(codes):
+            length = np.mean(
+                [len(cell) if isinstance(cell, str) else 1 for cell in column.head(100)]
+            )
+            n_rows = max(_FEWEST_TEXTS, int(most_characters / (1 + length)))
+            if (encoded := _encode(column.iloc[:n_rows])) is not None:
+                yield [name] * encoded.shape[1], encoded
     if others:
         yield list(others), np.column_stack(list(others.values()))
 
