@@ -182,6 +182,9 @@ class AutoGNN(BaseEstimator):
             self.encoder_.warn_of_changes(heard, examples.node_positions)
             if self.edge_encoder_ is not None and heard.edge_table is not None:
                 self.edge_encoder_.warn_of_changes(heard, examples.node_positions)
+            models = (model for member in self.ensemble_.members for model in member.models[:1])
+            if any(getattr(model, "reads_weight_units_", False) for model in models):
+                self.edge_rules_.warn_of_other_units(examples)
         # Each member applies its own direction, since a resumed search may mix them.
         return self.ensemble_.outputs(examples)
 

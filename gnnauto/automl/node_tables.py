@@ -1,5 +1,6 @@
 """Tables with a row for each node or whole graph, for models that know nothing of graphs."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from gnnauto.features import EdgeEncoder, FeatureEncoder
 from gnnauto.features.identity import refuse_unrelated
-from gnnauto.features.recognition import KnownNodes, signatures_of, unaltered
+from gnnauto.features.recognition import KnownNodes, first_found, signatures_of
 from gnnauto.graph import Graph, Nodes
 from gnnauto.graph.arrays import content_key
 from gnnauto.graph.cache import budget, remember
@@ -83,10 +84,19 @@ class ValuesById:
         return reached[X.positions]
 
     def _rows(self, graph: Graph) -> np.ndarray:
-        graph = unaltered(graph)
+        return first_found(self.known, graph, lambda: self._recognise(graph))
+
+    def _recognise(self, graph: Graph) -> np.ndarray:
         found = self.known.recognise(graph, _signatures(self.table, graph))
         if not self.table.has_features:
             refuse_unrelated(found)
+        if found.n_doubtful > np.count_nonzero(found.rows >= 0):
+            warnings.warn(
+                f"{found.n_doubtful:,} nodes have the numbers of training nodes, and features that "
+                "are alike but not the same. They count as new, so training labels do not spread "
+                "from them. If they are the same nodes, give them text ids, in training too.",
+                stacklevel=2,
+            )
         return found.rows
 
 

@@ -304,7 +304,9 @@ class GraphEstimator(
             with fork_safe():
                 return self.neighbours_.fit_transform(require_table(self, X, reset=not is_fitted))
         examples = require_examples(X, self._takes_graphs())
-        if not is_fitted:
+        if is_fitted:  # a warm start keeps the earlier rules, and may add weights to them
+            self._admit(examples)
+        if not is_fitted or (self.edge_rules_ is not None and examples.graph.weighted):
             self.edge_rules_ = EdgeRules(examples, given.network.direction)
             self.table_options_ = self.edge_rules_.table_options
         return examples
@@ -351,11 +353,9 @@ class GraphEstimator(
         if not len(examples):
             width = architecture.embedding_width if embed else self.task_.n_outputs
             return np.zeros((0, width), np.float32)
-        graph, asked = examples.graph, examples.node_positions
+        graph = examples.graph
         if warn:
-            self.encoder_.warn_of_changes(graph, asked)
-        if warn and self.edge_encoder_ is not None:
-            self.edge_encoder_.warn_of_changes(graph, asked)
+            self._warn_of_changes(examples)
         with cache_limit(parse_size(self.config_["memory_limit"] or math.inf)):
             architecture.check_suits(examples)
             return run_network(
@@ -366,6 +366,12 @@ class GraphEstimator(
                 most_nodes=self._most_nodes(graph),
                 embed=embed,
             )
+
+    def _warn_of_changes(self, examples: Examples) -> None:
+        for encoder in filter(None, (self.encoder_, self.edge_encoder_)):
+            encoder.warn_of_changes(examples.graph, examples.node_positions)
+        if self.edge_rules_ is not None and self.reads_weight_units_:
+            self.edge_rules_.warn_of_other_units(examples)
 
     def outputs(self, X: Any, *, warn: bool = False) -> np.ndarray:
         """A column for each class's or label's probability, or for each value.
@@ -404,6 +410,11 @@ class GraphEstimator(
         """The fitted network as plain data. `weights_` holds its weights, by name."""
         config = self._config()
         return architecture_of(self.family, config.network, self._widths())
+
+    @property
+    def reads_weight_units_(self) -> bool:
+        """Whether multiplying all the edge weights changes its predictions."""
+        return self.architecture_.graph_layer.operator.has_units
 
     @property
     def _n_features_out(self) -> int:

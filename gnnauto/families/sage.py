@@ -30,6 +30,10 @@ class Neighbours(Operator):
     weight_unit: float
 
     @property
+    def has_units(self) -> bool:
+        return self.aggregate == "sum"
+
+    @property
     def mark(self) -> str:
         return f"{self.aggregate}_of_neighbours"
 

@@ -7,7 +7,7 @@ nothing else in the graph can change the answer.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -34,7 +34,7 @@ _N_WITNESSES, _N_HOPS = 4, 8
 # A transformer's arithmetic may move the last bits of a float32.
 _TOLERANCE = 1e-5
 
-_original: ContextVar[Graph | None] = ContextVar("original_graph", default=None)
+_first_found: ContextVar[dict[Any, np.ndarray] | None] = ContextVar("first_found", default=None)
 
 
 class Recognition(NamedTuple):
@@ -46,6 +46,8 @@ class Recognition(NamedTuple):
     rows: np.ndarray
     # Edges speak against some ids, and for none.
     is_unrelated: bool
+    # How many count as new only because their ids could be row numbers.
+    n_doubtful: int = 0
 
 
 class KnownNodes:
@@ -96,11 +98,15 @@ def _recognise(known: KnownNodes, graph: Graph, signatures: np.ndarray | None) -
     namesakes = match_ids(known.ids, graph)
     is_same, is_unrelated = np.zeros(graph.n_nodes, bool), False
     are_alike: Any = True
+    n_doubtful = 0
     if known.signatures is not None and signatures is not None:
         evidence = _feature_evidence(known.signatures, signatures, namesakes)
         is_same = (evidence > 0) & (_pooled(graph, evidence) > _CONVINCING)
-        if not known.by_features_alone:
-            are_alike = _pooled(graph, _likeness(known.signatures, signatures, namesakes)) > 0
+        if not is_same[namesakes >= 0].all():
+            likeness = _pooled(graph, _likeness(known.signatures, signatures, namesakes))
+            are_alike = likeness > 0
+            is_doubtful = (likeness > 2 * _CONVINCING) & (namesakes >= 0) & ~is_same
+            n_doubtful = known.numbered * int(is_doubtful.sum())
     if not known.by_features_alone:
         pooled = _pooled(graph, _edge_evidence(known, graph, namesakes)) * (namesakes >= 0)
         if known.numbered:  # of a node that heard nobody, there is nothing to check
@@ -108,7 +114,7 @@ def _recognise(known: KnownNodes, graph: Graph, signatures: np.ndarray | None) -
         else:
             is_same |= are_alike & (pooled > -_CONVINCING)
         is_unrelated = bool((pooled[~is_same] < 0).any() and not (pooled > 0).any())
-    return Recognition(namesakes, np.where(is_same, namesakes, -1), is_unrelated)
+    return Recognition(namesakes, np.where(is_same, namesakes, -1), is_unrelated, n_doubtful)
 
 
 def _feature_evidence(fitted: np.ndarray, found: np.ndarray, namesakes: np.ndarray) -> np.ndarray:
@@ -205,18 +211,20 @@ def match_ids(stored_ids: Any, graph: Graph) -> np.ndarray:
 
 
 @contextmanager
-def altering(graph: Graph) -> Iterator[None]:
-    """Meanwhile, a graph with these ids has these nodes, whatever was done to its features."""
-    token = _original.set(graph)
+def recognising_once() -> Iterator[None]:
+    """Meanwhile, ids mean what they did in the first graph that had them, whatever is shuffled."""
+    token = _first_found.set({})
     try:
         yield
     finally:
-        _original.reset(token)
+        _first_found.reset(token)
 
 
-def unaltered(graph: Graph) -> Graph:
-    """Give the graph by which this one's nodes are recognised: see `altering`."""
-    original = _original.get()
-    if original is None or original.ids_key != graph.ids_key:
-        return graph
-    return original if graph.directed else original.without_direction()
+def first_found(known: KnownNodes, graph: Graph, recognise: Callable[[], np.ndarray]) -> np.ndarray:
+    """Give `recognise()`, or its first answer for these ids: see `recognising_once`."""
+    found, key = _first_found.get(), (known.key, graph.ids_key)
+    if found is None:
+        return recognise()
+    if key not in found:
+        found[key] = recognise()
+    return found[key]

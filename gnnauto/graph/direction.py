@@ -1,12 +1,17 @@
 """How a model reads edges, and the check that a later graph was built as the training one was."""
 
+import warnings
 from typing import Any, TypeVar
 
+import numpy as np
+
+from gnnauto.graph.arrays import sample_rows
 from gnnauto.graph.cells import units_differ, written_unit
 from gnnauto.graph.examples import Examples
 from gnnauto.graph.graph import Graph
 
 DIRECTIONS = ("forward", "ignore")
+_OTHER_UNIT, _FEWEST_EDGES, _SAMPLE = 5, 20, 1000
 
 _Examples = TypeVar("_Examples", bound=Examples)
 
@@ -36,6 +41,7 @@ class EdgeRules:
         tells = not examples.pools and graph.n_edges > 0
         self.directed = graph.directed if tells and direction == "forward" else None
         self.weighted = tells and graph.weighted
+        self.typical_weight = _typical_weight(graph)
 
     def admit(self, examples: _Examples) -> _Examples:
         """Give the examples on the graph along whose `incoming` edges the model hears."""
@@ -43,6 +49,16 @@ class EdgeRules:
             self._check(examples.graph)
             self._check_numbers(examples.graph)
         return examples.without_direction() if self.direction == "ignore" else examples
+
+    def warn_of_other_units(self, examples: Examples) -> None:
+        """For a model to which the size of the weights matters, and not only their ratios."""
+        now, then = _typical_weight(examples.graph, examples.node_positions), self.typical_weight
+        if now and then and not 1 / _OTHER_UNIT < now / then < _OTHER_UNIT:
+            warnings.warn(
+                f"The edge weights are on another scale (typically {now:.3g}, against {then:.3g} "
+                "in training), so predictions may be wrong. Give them in the same units.",
+                stacklevel=2,
+            )
 
     def _check(self, graph: Graph) -> None:
         missing: dict[str, Any] = {}
@@ -57,6 +73,8 @@ class EdgeRules:
                 f"{name}={'...' if value is ... else repr(value)}"
                 for name, value in missing.items()
             )
+            if "weights" in missing:
+                cure += ", or with the weights as the values of its adjacency"
             if self.table_options:
                 cure += "; load_tables(..., **model.table_options_) reads as in training"
             trained = _describe(
@@ -86,6 +104,16 @@ class EdgeRules:
 
 def _edge_styles(options: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return options.get("conventions", {}).get("edges", {}).get("columns", {})
+
+
+def _typical_weight(graph: Graph, targets: np.ndarray | None = None) -> float | None:
+    """The median weight of the edges that lead to some nodes, if there are enough to tell."""
+    edges = graph.incoming_weights
+    if targets is not None:
+        edges = edges[targets[sample_rows(len(targets), _SAMPLE)]]
+    if edges.nnz < _FEWEST_EDGES:
+        return None
+    return float(np.median(edges.data[sample_rows(edges.nnz, _SAMPLE)]))
 
 
 def _describe(weighted: bool, directed: bool) -> str:

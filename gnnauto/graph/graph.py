@@ -48,8 +48,8 @@ class Graph:
         If its non-zero values are all alike, the graph is unweighted. A DataFrame's labels are
         node ids.
     weights : array-like of shape (n_edges,), optional
-        The strength of each of `edges`. Repeated edges add up, 0 is no edge, and only the
-        ratios matter.
+        The strength of each of `edges`. Repeated edges add up, and 0 is no edge. Only the ratios
+        matter, unless a network sums its neighbours or has an unnormalised Laplacian.
     edge_features : array or DataFrame of shape (n_edges,) or (n_edges, d), optional
         A row for each of `edges`, which GAT's attention reads. NaN means missing, and a DataFrame
         may hold categories and dates too. Those of repeated edges are averaged.

@@ -36,6 +36,11 @@ class Operator:
         raise NotImplementedError
 
     @property
+    def has_units(self) -> bool:
+        """Whether multiplying all the weights changes the matrix."""
+        return False
+
+    @property
     def mark(self) -> str:
         """What tells a Keras layer that prepared edges are its own kind."""
         return type(self).__name__
@@ -133,6 +138,11 @@ class ScaledLaplacian(Operator):
         is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
         if not (0 < float(value or 0) < np.inf if is_number else value in (None, "auto")):
             raise ValueError(f"lambda_max must be None, 'auto' or a number > 0, got {value!r}.")
+
+    @property
+    def has_units(self) -> bool:
+        is_fixed = self.max_degree is not None or self.lambda_max not in (None, "auto")
+        return self.laplacian == "none" and is_fixed
 
     def build(self, graph: Graph) -> sp.csr_array:
         graph = self._heard(graph)

@@ -67,7 +67,9 @@ class Structure:
     def key(self) -> str:
         rules = np.array([part._symmetry_rule for part in (self, *self.members)])
         union = self.offsets, self.member_scales
-        return content_key(self.incoming, self.weight_scale, rules, self.n_anchored, *union)
+        # Weights that are too small for float32, beside the largest, differ only in `weights`.
+        lost = [self.weights] * bool(self.weighted and self.incoming.data.min(initial=1) < 1e-29)
+        return content_key(self.incoming, self.weight_scale, rules, self.n_anchored, *union, *lost)
 
     def is_symmetric(self) -> bool:
         return not self.directed or (self.incoming != self.incoming.T).nnz == 0

@@ -14,7 +14,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from gnnauto.features.recognition import altering
+from gnnauto.features.recognition import recognising_once
 from gnnauto.graph import as_examples
 from gnnauto.inspection.shuffling import shuffler_for
 from gnnauto.seeds import draw_seed
@@ -85,7 +85,7 @@ def permutation_importance(
         rows = np.sort(random.choice(len(y), max_samples, replace=False))
         examples, y = examples[rows], y[rows]
 
-    with altering(examples.graph):
+    with recognising_once():
         score = partial(check_scoring(model, scoring), model)
         intact, shuffler = score(examples, y), shuffler_for(examples)
         kinds = {

@@ -48,7 +48,9 @@ SCHEMAS: dict[str, Schema] = {
     "labels task": Schema("tasks.labels.Labels", "classes n_outputs dtype"),
     "values task": Schema("tasks.values.Values", "flat n_outputs mean scale"),
     # Encoders
-    "edge rules": Schema("graph.direction.EdgeRules", "direction directed weighted table_options"),
+    "edge rules": Schema(
+        "graph.direction.EdgeRules", "direction directed weighted typical_weight table_options"
+    ),
     "feature encoder": Schema(
         "features.encoder.FeatureEncoder",
         """columns_ table_ scaler_ identity_ sizes_ scaling_ sparse_ values_per_row_

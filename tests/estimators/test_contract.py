@@ -2,9 +2,23 @@
 
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gnnauto import ChebNetClassifier, ChebNetRegressor, GATClassifier, GATRegressor
+from gnnauto import (
+    ChebNetClassifier,
+    ChebNetRegressor,
+    GATClassifier,
+    GATRegressor,
+    GCNClassifier,
+    SAGERegressor,
+)
 
-FAMILIES = GATClassifier, ChebNetClassifier, GATRegressor, ChebNetRegressor
+FAMILIES = (
+    GATClassifier,
+    ChebNetClassifier,
+    GCNClassifier,
+    GATRegressor,
+    ChebNetRegressor,
+    SAGERegressor,
+)
 _REASON = "repeating a row changes the graph"
 
 

@@ -1,9 +1,11 @@
 """No network hears the future, unless it is told to ignore direction."""
 
+import warnings
+
 import numpy as np
 import pytest
 
-from gnnauto import ChebNetClassifier, Graph
+from gnnauto import ChebNetClassifier, ChebNetRegressor, Graph, SAGERegressor
 from gnnauto.graph.operators import UnstableFilterError
 
 
@@ -41,3 +43,30 @@ def test_a_trained_filter_is_refused_only_for_nodes_where_it_would_blow_up():
         model.predict(later[50:])
     with pytest.raises(UnstableFilterError):
         model.fit(first[:30], y[:30], X_val=later[50:], y_val=y[50:])
+
+
+@pytest.mark.parametrize(
+    "model", [SAGERegressor(aggregate="sum"), ChebNetRegressor(laplacian="none")]
+)
+def test_weights_in_other_units_draw_a_warning_where_their_size_matters(model):
+    rng = np.random.default_rng(0)
+    x, edges, weights = rng.normal(size=(50, 2)), rng.integers(50, size=(200, 2)), rng.random(200)
+    model.set_params(max_epochs=1).fit(Graph(x, edges=edges, weights=weights), rng.random(50))
+    with warnings.catch_warnings(action="error"):
+        model.predict(Graph(x, edges=edges, weights=weights[::-1]))
+    with pytest.warns(UserWarning, match="edge weights are on another scale"):
+        model.predict(Graph(x, edges=edges, weights=100 * weights))
+
+
+def test_a_warm_start_on_weights_asks_for_them_later():
+    x, edges, y = np.eye(4), [(0, 1), (1, 2), (2, 3)], [0, 1, 0, 1]
+    model = ChebNetClassifier(max_epochs=1, warm_start=True).fit(Graph(x, edges=edges), y)
+    model.fit(Graph(x, edges=edges, weights=[1, 2, 3]), y)
+    with pytest.raises(ValueError, match="trained on weighted"):
+        model.predict(Graph(x, edges=edges))
+
+
+def test_graphs_that_differ_only_beside_a_huge_weight_have_their_own_keys():
+    edges = [(0, 1), (1, 2), (3, 4)]
+    graphs = [Graph(edges=edges, weights=[1, second, 1e60]) for second in (1, 9)]
+    assert graphs[0].structure_key != graphs[1].structure_key

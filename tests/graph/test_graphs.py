@@ -36,7 +36,7 @@ def test_each_member_keeps_its_own_matrix(mixed, matrix):
     expected = sp.block_diag([getattr(member, matrix) for member in mixed])
     np.testing.assert_array_equal(getattr(union, matrix).toarray(), expected.toarray())
     assert union.offsets.tolist() == [0, 3, 4, 8, 11, 14, 17, 19]
-    assert union._structure.undirected.member_scales.tolist() == [1, 1, 1e6, 1, 4, 3, 1]
+    assert union.without_direction().member_scales.tolist() == [1, 1, 1e6, 1, 4, 3, 1]
     assert union.ids.tolist() == list(range(19))
     assert mixed[0].offsets is None
 

@@ -231,6 +231,21 @@ def test_the_budget_is_shared_and_kept(rings, few_baselines, monkeypatch):
     assert epochs.max() <= 32 and len(epochs) >= 4
 
 
+def test_the_budget_is_kept_with_a_slow_scorer(rings, monkeypatch):
+    now = [1e9]
+    for clock in ("time", "perf_counter"):
+        monkeypatch.setattr(time, clock, lambda: now[0])
+
+    def takes_five_seconds(y, predicted):
+        now[0] += 5
+        return balanced_accuracy_score(y, predicted)
+
+    model = auto(time_budget=100, max_trials=None, scoring=make_scorer(takes_five_seconds))
+    model.fit(rings.X, rings.y, **rings.validation)
+    assert now[0] - 1e9 <= 115
+    assert model.ensemble_.members[0].name != "constant"
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

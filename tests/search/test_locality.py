@@ -15,7 +15,7 @@ from gnnauto.automl.baselines import TABLE_BASELINES, knows_ids
 from gnnauto.automl.networks import VARIANTS
 from gnnauto.automl.portfolio import portfolio_for
 from gnnauto.families.portfolio import Situation
-from gnnauto.features.recognition import altering
+from gnnauto.features.recognition import recognising_once
 
 N = 150
 RNG = np.random.default_rng(0)
@@ -103,8 +103,14 @@ def test_the_same_mesh_on_another_day_gets_no_old_labels(model):
     assert_array_equal(model.predict(same), model.predict(other))
     by_id = [member for member in model.ensemble_.members if knows_ids(member.name)]
     assert not any(member.covers(same.nodes()).any() for member in by_id)
-    with altering(GRAPH):
+    with recognising_once():
+        model.predict(GRAPH)
         assert all(member.covers(same.nodes()).all() for member in by_id)
+
+
+def test_numbered_nodes_with_rounded_features_count_as_new_and_say_so(model):
+    with pytest.warns(UserWarning, match="give them text ids"):
+        model.predict(Graph(FEATURES.round(2), edges=EDGES, weights=WEIGHTS, directed=True))
 
 
 def test_a_graph_built_otherwise_is_refused_and_a_changed_column_warns_once(model):

@@ -117,9 +117,7 @@ def _read_frame(frame: pd.DataFrame, most_characters: int) -> Iterator[tuple[lis
         codes = category_codes(column)
         others[name] = np.where(codes < 0, np.nan, codes + 1)
         if codes.max() * _REPEATS > len(codes):
-            length = np.mean(
-                [len(cell) if isinstance(cell, str) else 1 for cell in column.head(100)]
-            )
+            length = sum(len(cell) for cell in column.head(100) if isinstance(cell, str)) / 100
             n_rows = max(_FEWEST_TEXTS, int(most_characters / (1 + length)))
             if (encoded := _encode(column.iloc[:n_rows])) is not None:
                 yield [name] * encoded.shape[1], encoded
