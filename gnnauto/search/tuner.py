@@ -86,6 +86,8 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         Hyperband adds ``epochs`` and ``promoted_from`` (a row, or -1).
     n_splits_ : int
     refit_time_ : float
+    table_options_ : dict
+        If X is of a graph, how `load_tables` read it.
 
     Examples
     --------
@@ -248,6 +250,8 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         if self.refit:
             started = time.perf_counter()
             self.best_estimator_ = search.final_model()
+        if (examples := as_examples(search.job.X)) is not None:
+            self.table_options_ = examples.graph.table_options
             self.refit_time_ = time.perf_counter() - started
 
     def _best(self) -> Any:
@@ -298,11 +302,6 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
     def classes_(self) -> np.ndarray:
         """The best estimator's classes."""
         return self._best().classes_
-
-    @property
-    def table_options_(self) -> dict[str, Any]:
-        """How the tables that the best estimator was fitted on were read."""
-        return self._best().table_options_
 
     @property
     def n_features_in_(self) -> int:
