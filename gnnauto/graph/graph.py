@@ -286,6 +286,11 @@ class Graph:
         return self._structure.offsets
 
     @property
+    def member_scales(self) -> np.ndarray | None:
+        """Of a union of graphs: each member's `weight_scale`. Otherwise None."""
+        return self._structure.member_scales
+
+    @property
     def n_anchored(self) -> int | None:
         """How many leading nodes the other nodes must not influence; None on ordinary graphs."""
         return self._structure.n_anchored

@@ -11,7 +11,8 @@ from sklearn.model_selection import cross_val_score
 
 from gnnauto import ChebNetClassifier, GATClassifier, GCNClassifier, Graph, SAGEClassifier
 from gnnauto.families.chebnet import Spectral
-from gnnauto.graph.operators import ScaledLaplacian, message_matrix
+from gnnauto.families.chebnet.operator import ScaledLaplacian
+from gnnauto.graph.operators import message_matrix
 from gnnauto.network.footprint import parse_size
 from gnnauto.network.layerwise import precompute_terms
 

@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gnnauto import Graph
-from gnnauto.graph.operators import AttentionEdges, ScaledLaplacian, message_matrix
+from gnnauto.families.chebnet.operator import ScaledLaplacian
+from gnnauto.families.gat.operator import AttentionEdges
+from gnnauto.graph.operators import message_matrix
 from gnnauto.graph.sampling import Sampler
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gnnauto import Graph
-from gnnauto.graph.operators import largest_eigenvalue
+from gnnauto.families.chebnet.operator import largest_eigenvalue
 
 
 @pytest.mark.parametrize("normalised", [True, False])

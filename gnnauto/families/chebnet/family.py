@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from gnnauto.families.base import Cost, Family, NetworkOptions
 from gnnauto.families.chebnet.layers import FILTER_STARTS, Chebyshev, InterpolatedFilter
+from gnnauto.families.chebnet.operator import ALWAYS_STABLE_TERMS, LAPLACIANS
 from gnnauto.families.chebnet.portfolio import PORTFOLIO
 from gnnauto.families.convolution import (
     Convolution,
@@ -19,7 +20,7 @@ from gnnauto.families.options import (
 )
 from gnnauto.families.portfolio import Axis, Choices, Pick
 from gnnauto.graph import Graph
-from gnnauto.graph.operators import ALWAYS_STABLE_TERMS, LAPLACIANS, row_sums
+from gnnauto.graph.operators import row_sums
 from gnnauto.tasks.facts import Facts
 
 MOST_TERMS = 256

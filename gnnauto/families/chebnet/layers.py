@@ -9,6 +9,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebval, chebvander
 
 from gnnauto import ops
+from gnnauto.families.chebnet.operator import ScaledLaplacian
 from gnnauto.families.convolution import (
     Convolution,
     Noise,
@@ -20,7 +21,7 @@ from gnnauto.families.convolution import (
     runs,
 )
 from gnnauto.graph import Graph
-from gnnauto.graph.operators import Reached, ScaledLaplacian
+from gnnauto.graph.operators import Reached
 from gnnauto.ops import Sparse, Tensor
 
 FILTER_STARTS = ("flat", "low-pass")

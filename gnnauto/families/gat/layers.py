@@ -17,7 +17,7 @@ from gnnauto.families.convolution import (
     kernel,
     runs,
 )
-from gnnauto.graph.operators import AttentionEdges
+from gnnauto.families.gat.operator import AttentionEdges
 from gnnauto.ops import Sparse, Tensor
 
 
