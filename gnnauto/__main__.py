@@ -1,6 +1,6 @@
 """``python -m gnnauto``, the same as the ``gnnauto`` command."""
 
-from gnnauto.cli import main
+from gnnauto.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

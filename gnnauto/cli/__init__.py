@@ -1,5 +1,6 @@
 """The ``gnnauto`` command. Nothing heavy is imported until the arguments have been read."""
 
+import gc
 import os
 import sys
 import warnings
@@ -9,7 +10,7 @@ from importlib import import_module
 from gnnauto.cli.arguments import make_parser
 from gnnauto.cli.messages import explain, warn
 
-__all__ = ["main"]
+__all__ = ["main", "program"]
 
 _INTERRUPTED = 130
 
@@ -34,3 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"gnnauto: error: {explain(error)}", file=sys.stderr)
         return 1
     return 0
+
+
+def program() -> int:
+    """Run the command in a process of its own, which ends next."""
+    # Searching the libraries' objects for garbage, as they load and at exit, takes a second.
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    return status

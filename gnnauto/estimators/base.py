@@ -368,8 +368,9 @@ class GraphEstimator(
             )
 
     def _warn_of_changes(self, examples: Examples) -> None:
-        for encoder in filter(None, (self.encoder_, self.edge_encoder_)):
-            encoder.warn_of_changes(examples.graph, examples.node_positions)
+        self.encoder_.warn_of_changes(examples.graph, examples.node_positions)
+        if self.edge_encoder_ is not None:
+            self.edge_encoder_.warn_of_changes(examples.graph, examples.node_positions)
         if self.edge_rules_ is not None and self.reads_weight_units_:
             self.edge_rules_.warn_of_other_units(examples)
 

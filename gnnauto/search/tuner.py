@@ -250,9 +250,9 @@ class TunerSearchCV(MetaEstimatorMixin, BaseEstimator):
         if self.refit:
             started = time.perf_counter()
             self.best_estimator_ = search.final_model()
+            self.refit_time_ = time.perf_counter() - started
         if (examples := as_examples(search.job.X)) is not None:
             self.table_options_ = examples.graph.table_options
-            self.refit_time_ = time.perf_counter() - started
 
     def _best(self) -> Any:
         check_is_fitted(self)

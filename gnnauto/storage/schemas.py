@@ -4,6 +4,7 @@ The names on the left and those of the fields never change. Classes and attribut
 "For contributors" in docs/saving.md.
 """
 
+from gnnauto.families import FAMILIES
 from gnnauto.storage.schema import Schema
 
 # scikit-learn's `set_output` and `set_fit_request` keep their settings on the estimator.
@@ -29,10 +30,11 @@ def _both(name: str, module: str, fields: str) -> dict[str, Schema]:
 SCHEMAS: dict[str, Schema] = {
     # Estimators. A family from outside the package has the state of the first two.
     **_both("Graph", "estimators.predictors", _NETWORK),
-    **_both("ChebNet", "estimators.chebnet", _NETWORK),
-    **_both("GAT", "estimators.gat", _NETWORK),
-    **_both("GCN", "estimators.gcn", _NETWORK),
-    **_both("SAGE", "estimators.sage", _NETWORK),
+    **{
+        name: schema
+        for family in FAMILIES.values()
+        for name, schema in _both(family.title, f"estimators.{family.name}", _NETWORK).items()
+    },
     **_both("AutoGNN", "automl.predictors", _AUTOGNN),
     "MapFeatures": Schema(
         "features.map_features.MapFeatures", "transformer_ n_features_in_ step_", _SETTINGS

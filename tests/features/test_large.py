@@ -19,6 +19,7 @@ def mapped(path, values, mode="r"):
 )
 def test_a_memory_map_is_never_copied_whole(tmp_path, monkeypatch, dtype, order, density):
     monkeypatch.setattr("gnnauto.features.scaling._SPARSE_CHUNK_VALUES", 2**12)
+    monkeypatch.setattr("gnnauto.features.changes._SAMPLE_ROWS", 100)
     monkeypatch.setattr(standardising, "_QUANTILE_ROWS", 100)
     rng = np.random.default_rng(0)
     values = rng.integers(1, 99, (12_000, 200)) * (rng.random((12_000, 200)) < density)

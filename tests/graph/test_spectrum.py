@@ -18,5 +18,5 @@ def test_the_sparse_solver_agrees_with_the_dense_spectrum(normalised):
 
 def test_slow_convergence_ends_at_the_top_of_the_spectrum():
     path = Graph(edges=np.c_[np.arange(20_000), np.arange(1, 20_001)]).undirected
-    assert largest_eigenvalue(path, normalised=True) == pytest.approx(2, abs=1e-4)
-    assert largest_eigenvalue(path, normalised=False) == pytest.approx(4, abs=2e-4)
+    assert largest_eigenvalue(path, is_normalised=True) == pytest.approx(2, abs=1e-4)
+    assert largest_eigenvalue(path, is_normalised=False) == pytest.approx(4, abs=2e-4)
