@@ -186,9 +186,9 @@ def _numbers_in(column: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _split_numbers(text: pd.Series) -> pa.Array:
     cells = arrow(text)
     if pc.any(pc.match_substring(cells, "(")).as_py():
-        # As NumPy and PyTorch print them.
+        # As NumPy, PyTorch and R print them.
         cells = pc.replace_substring_regex(cells, r"np\.\w+\(([^)]*)\)", r"\1")
-        cells = pc.replace_substring_regex(cells, r"^(array|tensor)\(|,\s*dtype=[\w.]+\)$", "")
+        cells = pc.replace_substring_regex(cells, r"^(array|tensor|c)\(|,\s*dtype=[\w.]+\)$", "")
     cells = pc.replace_substring(cells, ", ", " ")
     # Where something else separates the numbers, a comma is their decimal mark.
     is_decimal = pc.and_(

@@ -50,6 +50,18 @@ def refuse_matrix(edges: Table) -> None:
             )
 
 
+def refuse_counts(nodes: Table, edges: Table) -> None:
+    """Refuse a first line that gives the numbers of nodes and edges, as textbooks' files have."""
+    if edges.has_header or edges.n_rows < 3 or len(edges.columns) != 2:
+        return
+    first = [str(edges[name].iloc[0]).strip() for name in edges.columns]
+    if first == [str(nodes.n_rows), str(edges.n_rows - 1)]:
+        raise ValueError(
+            f"The first line of {edges.title} may be the numbers of nodes and edges, and not an "
+            "edge. Delete it or, if it is an edge, pass edge_columns=[0, 1]."
+        )
+
+
 def check_one_kind(
     nodes: Table, id_name: Hashable, edges: Table, ends: list[Hashable], were_named: bool
 ) -> None:

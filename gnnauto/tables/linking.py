@@ -89,6 +89,7 @@ def link_tables(
     weight = None if weight_column is None else edges.column(weight_column, "weight_column")
     edge_features = _resolve(edges, edge_feature_columns, "edge_feature_columns")
     if edge_columns is None:
+        edge_checks.refuse_counts(nodes, edges)
         ends = roles.possible_ends(edges, [weight, *edge_features])
     else:
         ends = [edges.column(column, "edge_columns") for column in edge_columns]

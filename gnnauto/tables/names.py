@@ -26,9 +26,9 @@ ROLE_WORDS = {
 # Nouns for things that have ids. Those of one line may be the same things.
 _KINDS = (
     "user person people customer client member author actor employee student patient player "
-    "account reviewer manager",
+    "account reviewer manager uid",
     "item product movie film book song track game app video asin recipe "
-    "paper article document doc page post",
+    "paper article document doc page post repo iid",
     "business shop store merchant restaurant company venue hotel",
     "group club community team",
     "tag genre category topic keyword word",
@@ -60,8 +60,8 @@ def is_named_id(name: Hashable) -> bool:
 
 def kind_named(name: Hashable) -> int | None:
     """Give a number for the kind of thing that a name such as "userId" or "movie" stands for."""
-    words = [word.removesuffix("id") for word in name_words(name) if word not in ("id", "ids")]
-    return _KIND_OF.get(words[-1]) if words else None
+    words = [word for word in name_words(name) if word not in ("id", "ids")]
+    return _KIND_OF.get(words[-1], _KIND_OF.get(words[-1].removesuffix("id"))) if words else None
 
 
 def names_a_thing(name: Hashable) -> bool:

@@ -41,7 +41,9 @@ def find_split_columns(table: Table, names: list[Hashable]) -> tuple[list[Hashab
     columns = [name for name in _text_columns(table, names) if _holds_parts(table[name])]
     if masks:
         return masks + columns, is_certain and not columns and len(set(parts)) == len(parts)
-    return columns, len(columns) <= 1
+    # Nothing says which code is which part.
+    coded = [name for name in names if name_words(name) == ["split"] and _holds_codes(table[name])]
+    return columns + coded, len(columns) <= 1 and not coded
 
 
 def read_split(table: Table, names: list[Hashable]) -> np.ndarray:
@@ -105,6 +107,11 @@ def _text_columns(table: Table, names: list[Hashable]) -> list[Hashable]:
         for name, has in zip(names, has_part, strict=True)
         if has or _SPLIT_IN_NAME.search(str(name))
     ]
+
+
+def _holds_codes(column: pd.Series) -> bool:
+    codes = set(_words(column).dropna().unique())
+    return len(codes) > 1 and codes <= {"0", "1", "2", "3"}
 
 
 def _holds_parts(column: pd.Series) -> bool:

@@ -42,6 +42,7 @@ VECTOR_FORMS = [
     each(str),
     each(repr),
     each(lambda row: str(list(row))),
+    each(lambda row: f"c{tuple(row.tolist())}"),
     each(lambda row: str(tuple(row.tolist()))),
     *(each(lambda row, s=s: s.join(map(str, row))) for s in (", ", ",", ";", "|", " ")),
     each(lambda row: ";".join(map(str, row)).replace(".", ",")),

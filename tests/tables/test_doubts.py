@@ -130,3 +130,23 @@ def test_a_gml_file_may_repeat_an_edge(load, pairs, flag):
     body = "node [ id 1 ] node [ id 2 ] " + "edge [ source 2 target 1 ] " * 2
     graph = load(f"graph\n[ directed 1 {flag} {body}]", suffix=".gml", target=None).graph
     assert pairs(graph) == {(2, 1)}
+
+
+def test_a_first_line_of_counts_is_not_read_as_an_edge(load):
+    edges = "4 2\n1 2\n3 4\n"
+    with pytest.raises(ValueError, match="numbers of nodes and edges"):
+        load(NODES, edges, edge_suffix=".txt")
+    assert load(NODES, edges, edge_suffix=".txt", edge_columns=[0, 1]).graph.n_edges == 3
+
+
+def test_a_split_in_codes_is_not_a_feature_unless_told(load):
+    nodes = nodes_with(label=list("uvuv"), split=[0, 1, 2, 0])
+    with pytest.raises(ValueError, match="'split' may say which nodes"):
+        load(nodes, EDGES)
+    assert list(load(nodes, EDGES, split_column=[]).graph.features) == ["split"]
+
+
+@pytest.mark.parametrize("header", ["uid,iid", "user,repo"])
+def test_short_names_for_two_kinds_of_id(load, header):
+    with pytest.raises(ValueError, match="two kinds of id"):
+        load(NODES, f"{header}\n1,2\n2,3\n3,4\n")
