@@ -52,7 +52,7 @@ def _by_kind(frame: pd.DataFrame) -> str:
     kinds = {**dict.fromkeys("iufm", "numeric"), "b": "boolean", "M": "date"}
     groups: dict[str, list[Hashable]] = {}
     for name, dtype in frame.dtypes.items():
-        groups.setdefault(kinds.get(dtype.kind, "text or category"), []).append(name)
+        groups.setdefault(kinds.get(dtype.kind, "text, category or list"), []).append(name)
     parts = [f"{len(names):,} {kind} ({examples(names, 8)})" for kind, names in groups.items()]
     return "; ".join(parts)
 
