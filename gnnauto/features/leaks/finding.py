@@ -80,12 +80,12 @@ def find_leaks(examples: Examples, y: Any, regression: bool = False) -> tuple[Le
     if len(firsts) < _FEWEST_EXAMPLES:
         return ()
     targets = y.toarray() if sp.issparse(y) else np.asarray(y)
-    # In a random order, so that a table sorted by its target tells nothing.
-    rows = np.random.default_rng(0).permutation(firsts)
-    targets = targets.reshape(len(targets), -1)[rows]
+    targets = targets.reshape(len(targets), -1)
     if not regression:
         targets = np.column_stack([pd.factorize(column)[0] for column in targets.T])
-    return _find(examples[rows], targets.astype(np.float64), regression)
+    # In a random order, so that a table sorted by its target tells nothing.
+    rows = np.random.default_rng(0).permutation(firsts)
+    return _find(examples[rows], targets[rows].astype(np.float64), regression)
 
 
 def _key(examples: Examples, y: np.ndarray, regression: bool) -> Hashable:
